@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+)
+
+// cleanupLimit bounds each call that must go on after the job's context has ended.
+const cleanupLimit = 5 * time.Second
+
+// Work is a job's code. It may run more than once for a key; its commit lands at most once.
+type Work[Tx any] func(ctx context.Context, run *Run[Tx]) error
+
+// Coordinator takes executions through the protocol. It is safe for concurrent use.
+type Coordinator[Tx any] struct {
+	Leases   Leases
+	Store    Store[Tx]
+	LeaseTTL time.Duration
+	NewOwner func() Owner
+}
+
+// Execute makes one attempt at request. Unless the execution committed, the
+// error carries its Reason. Work's error is returned even if it came after the commit.
+func (c *Coordinator[Tx]) Execute(ctx context.Context, request Request, work Work[Tx]) (Execution, error) {
+	run := &Run[Tx]{store: c.Store, execution: Execution{Request: request, Owner: c.NewOwner(), State: Requested}}
+
+	ctx, held := keepLeases(ctx, c.Leases)
+	defer held.release(ctx)
+
+	err := c.acquire(ctx, held, &run.execution)
+	if err == nil {
+		err = c.claim(ctx, run)
+	}
+	if err != nil {
+		return run.end(ctx, err, FenceBackendFailure)
+	}
+
+	err = perform(ctx, run, work)
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, ErrLeaseLost) {
+		return run.end(ctx, errors.Join(err, cause), FenceBackendFailure)
+	}
+	return run.end(ctx, err, DomainFailure)
+}
+
+// acquire takes the leader lease, then the resource lease and its token.
+func (c *Coordinator[Tx]) acquire(ctx context.Context, held *keeper, e *Execution) error {
+	leader := Lease{Kind: LeaderLease, Name: e.Leadership(), Owner: e.Owner, TTL: c.LeaseTTL}
+	if err := held.take(ctx, leader, func() error { return c.Leases.Lead(ctx, leader) }); err != nil {
+		return err
+	}
+	e.State = LeaderAcquired
+
+	resource := c.resourceLease(*e)
+	err := held.take(ctx, resource, func() (err error) {
+		e.Token, err = c.Leases.Acquire(ctx, resource)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	e.State = FenceAcquired
+	return nil
+}
+
+// claim shuts out every older execution before the job reads anything.
+func (c *Coordinator[Tx]) claim(ctx context.Context, run *Run[Tx]) error {
+	e := &run.execution
+	claim, err := c.Store.Claim(ctx, *e, e.ClaimChecks())
+	if errors.Is(err, StaleFence) {
+		if err = c.heal(ctx, e); err == nil {
+			claim, err = c.Store.Claim(ctx, *e, e.ClaimChecks())
+		}
+	}
+	if err != nil {
+		return err
+	}
+	e.State, e.Epoch, run.checkpoint = Running, claim.Epoch, claim.Checkpoint
+	return nil
+}
+
+// heal handles a token that was too low. If the lease is still ours, nobody came
+// after us, so Redis must have lost history. If it is not, the refusal was right.
+func (c *Coordinator[Tx]) heal(ctx context.Context, e *Execution) error {
+	floor, err := c.Store.Floor(ctx, e.Resource)
+	if err != nil {
+		return err
+	}
+	token, err := c.Leases.Raise(ctx, c.resourceLease(*e), floor)
+	if errors.Is(err, ErrLeaseLost) {
+		return StaleFence
+	}
+	if err != nil {
+		return err
+	}
+	e.Token = token
+	return nil
+}
+
+func (c *Coordinator[Tx]) resourceLease(e Execution) Lease {
+	return Lease{Kind: ResourceLease, Name: e.Resource, Owner: e.Owner, TTL: c.LeaseTTL}
+}
+
+// perform runs the job. One that returns without committing still marks its key done.
+func perform[Tx any](ctx context.Context, run *Run[Tx], work Work[Tx]) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+		}
+	}()
+	if err := work(ctx, run); err != nil {
+		return err
+	}
+	if err := run.Commit(ctx, func(Tx) error { return nil }); !errors.Is(err, ErrAlreadyCommitted) {
+		return err
+	}
+	return nil
+}
+
+// cleanupContext outlives ctx, but not by much.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+}

@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// keeper renews an execution's leases, and cancels its context before one can have lapsed.
+type keeper struct {
+	leases Leases
+	cancel context.CancelCauseFunc
+	held   []Lease
+}
+
+func keepLeases(ctx context.Context, leases Leases) (context.Context, *keeper) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	return ctx, &keeper{leases: leases, cancel: cancel}
+}
+
+// take calls acquire, and keeps the lease alive from then on.
+func (k *keeper) take(ctx context.Context, lease Lease, acquire func() error) error {
+	asked := time.Now()
+	err := acquire()
+	if ReasonOf(err) == "" { // also after a failure: Redis may have granted it and lost the reply
+		k.held = append(k.held, lease)
+	}
+	if err == nil {
+		go k.renew(ctx, lease, asked)
+	}
+	return err
+}
+
+// renew counts a lease's life from the moment that it was asked for, which is
+// no later than Redis counts it from. The alarm is a timer of its own, so it
+// rings on time even if the Redis client ignores its deadline.
+func (k *keeper) renew(ctx context.Context, lease Lease, asked time.Time) {
+	trusted := lease.TTL - lease.TTL/10 // the margin covers clock drift and scheduling
+	lost := func() { k.cancel(fmt.Errorf("%s lease %q: %w", lease.Kind, lease.Name, ErrLeaseLost)) }
+	alarm := time.AfterFunc(trusted-time.Since(asked), lost)
+	defer alarm.Stop()
+
+	for pause := lease.TTL/3 - time.Since(asked); sleep(ctx, pause); {
+		asked = time.Now()
+		call, done := context.WithTimeout(ctx, lease.TTL/4)
+		err := k.leases.Renew(call, lease)
+		done()
+		switch {
+		case err == nil:
+			alarm.Reset(trusted - time.Since(asked))
+			pause = lease.TTL/3 - time.Since(asked)
+		case errors.Is(err, ErrLeaseLost):
+			lost()
+		default:
+			pause = lease.TTL / 20
+		}
+	}
+}
+
+// release frees the leases in reverse order. A failure costs a successor one TTL and nothing else.
+func (k *keeper) release(ctx context.Context) {
+	k.cancel(nil)
+	for _, lease := range slices.Backward(k.held) {
+		call, done := cleanupContext(ctx)
+		_ = k.leases.Release(call, lease)
+		done()
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return ctx.Err() == nil
+	}
+}

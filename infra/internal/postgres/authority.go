@@ -1,0 +1,75 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// Execer is a pool, a connection or a transaction.
+type Execer interface {
+	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
+}
+
+// Authority changes who may write. Each change waits for commits that have
+// passed their recheck, and holds up later ones until db's transaction ends, so
+// it belongs last in that transaction.
+type Authority struct {
+	store *Store
+	db    Execer
+}
+
+// ErrNoNamespace means that the namespace has not been created.
+var ErrNoNamespace = errors.New("the namespace does not exist")
+
+// Authority makes its changes through db.
+func (s *Store) Authority(db Execer) Authority { return Authority{s, db} }
+
+// CreateNamespace does nothing if the namespace exists.
+func (a Authority) CreateNamespace(ctx context.Context) error {
+	return a.change(ctx, `INSERT INTO jobsafety.namespaces (namespace) VALUES (@namespace)
+ON CONFLICT (namespace) DO UPDATE SET epoch = namespaces.epoch`, pgx.NamedArgs{})
+}
+
+// SetTenant adds or removes a tenant. A real change advances its revision.
+func (a Authority) SetTenant(ctx context.Context, tenant string, active bool) error {
+	return a.change(ctx, `INSERT INTO jobsafety.tenants AS t (namespace, tenant, active) VALUES (@namespace, @tenant, @active)
+ON CONFLICT (namespace, tenant) DO UPDATE
+   SET active = @active, revision = t.revision + (t.active <> @active)::int`, pgx.NamedArgs{"tenant": tenant, "active": active})
+}
+
+// MoveHome makes region the write home, in a new region epoch.
+func (a Authority) MoveHome(ctx context.Context, region string) error {
+	return a.mark(ctx, `home_region = @region, region_epoch = region_epoch + 1`, pgx.NamedArgs{"region": region})
+}
+
+// RaiseCheckpointSchema lets writers up to version commit.
+func (a Authority) RaiseCheckpointSchema(ctx context.Context, version int) error {
+	return a.mark(ctx, `checkpoint_schema = @version`, pgx.NamedArgs{"version": version})
+}
+
+// RaiseMinWriter refuses writers below version, which may not pass the checkpoint schema.
+func (a Authority) RaiseMinWriter(ctx context.Context, version int) error {
+	return a.mark(ctx, `min_writer = @version`, pgx.NamedArgs{"version": version})
+}
+
+// AdvanceEpoch refuses every open claim, and resets no fence.
+func (a Authority) AdvanceEpoch(ctx context.Context) error {
+	return a.mark(ctx, `epoch = epoch + 1`, pgx.NamedArgs{})
+}
+
+func (a Authority) mark(ctx context.Context, assignment string, args pgx.NamedArgs) error {
+	return a.change(ctx, `UPDATE jobsafety.namespaces SET `+assignment+` WHERE namespace = @namespace`, args)
+}
+
+func (a Authority) change(ctx context.Context, sql string, args pgx.NamedArgs) error {
+	args["namespace"] = a.store.Namespace
+	tag, err := a.db.Exec(ctx, a.store.sql(sql), args)
+	if err == nil && tag.RowsAffected() == 0 {
+		return fmt.Errorf("%w: %q", ErrNoNamespace, a.store.Namespace)
+	}
+	return err
+}

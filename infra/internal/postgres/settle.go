@@ -1,0 +1,44 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+)
+
+// Settle implements [engine.Store]. The revocation waits for a commit that has
+// passed the fence, and stops one that has not, so the lookup after it is final.
+func (s *Store) Settle(ctx context.Context, e engine.Execution) (engine.Settlement, error) {
+	var settled engine.Settlement
+	err := s.transact(ctx, executionArgs(e), func(b *batch) {
+		b.add(revokeSQL)
+		b.add(settledSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&settled.Batches, &settled.Superseded) })
+	})
+	return settled, err
+}
+
+// Record implements [engine.Store]. It never overwrites a commit.
+func (s *Store) Record(ctx context.Context, e engine.Execution) error {
+	args := executionArgs(e)
+	args["namespace"], args["state"], args["reason"], args["detail"] = s.Namespace, string(e.State), string(e.Reason), storable(e.Detail)
+	_, err := s.Pool.Exec(ctx, s.sql(recordSQL), args)
+	return err
+}
+
+const (
+	// The token stays, as the floor for later claims.
+	revokeSQL = `UPDATE jobsafety.resources SET claimed_owner = NULL
+ WHERE namespace = @namespace AND conflict_key = @resource AND claimed_owner = @owner`
+
+	settledSQL = `SELECT coalesce((SELECT batches FROM jobsafety.executions WHERE namespace = @namespace AND owner = @owner), 0),
+  EXISTS (SELECT FROM ` + resourceRow + ` AND (claimed_token <> @token OR claimed_owner <> @owner))`
+
+	recordSQL = `INSERT INTO jobsafety.executions AS x
+  (namespace, owner, job, tenant, trigger_key, conflict_key, token, state, reason, detail, finished_at)
+VALUES (@namespace, @owner, @job, @tenant, @key, @resource, nullif(@token::bigint, 0), @state, @reason, @detail, now())
+ON CONFLICT (namespace, owner) DO UPDATE
+   SET state = @state, reason = @reason, detail = @detail, finished_at = now()
+ WHERE x.state = 'RUNNING'`
+)

@@ -1,0 +1,119 @@
+// Package postgres is the engine's store and outbox, on pgx.
+//
+// The SQL is written for the schema jobsafety; a Store rewrites that name to its
+// own. Nothing depends on the state of a connection outside a transaction.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+)
+
+// Schema names one of the two schemas that the project owns.
+type Schema string
+
+// The lab never writes to Production.
+const (
+	Production Schema = "jobsafety"
+	Lab        Schema = "jobsafety_lab"
+)
+
+const (
+	codeRefused  = "JS001" // raised by the SQL function require
+	codeDeadlock = "40P01"
+
+	// maxText bounds the bytes stored of an error or a provider's reply.
+	maxText = 4096
+	// rollbackLimit bounds a ROLLBACK; past it the connection is closed instead.
+	rollbackLimit = 2 * time.Second
+)
+
+// Store is one namespace in one schema.
+type Store struct {
+	Pool      *pgxpool.Pool
+	Schema    Schema
+	Namespace string
+	// TransactionLimit is how long a worker, frozen or not, may keep its commit open.
+	TransactionLimit time.Duration
+}
+
+var (
+	_ engine.Store[*Tx] = (*Store)(nil)
+	_ engine.Outbox     = (*Store)(nil)
+)
+
+func (s *Store) sql(text string) string {
+	return strings.ReplaceAll(text, string(Production)+".", string(s.Schema)+".")
+}
+
+// batch is a list of statements that share their named arguments and one round trip.
+type batch struct {
+	pgx.Batch
+	store *Store
+	args  pgx.NamedArgs
+}
+
+func (s *Store) newBatch(args pgx.NamedArgs) *batch {
+	args["namespace"] = s.Namespace
+	return &batch{store: s, args: args}
+}
+
+func (b *batch) add(sql string) *pgx.QueuedQuery { return b.Queue(b.store.sql(sql), b.args) }
+
+// The isolation level is spelled out, because each check must see what committed before it began.
+const beginSQL = `BEGIN ISOLATION LEVEL READ COMMITTED`
+
+// transact runs the statements that fill adds as one transaction, in one round trip.
+func (s *Store) transact(ctx context.Context, args pgx.NamedArgs, fill func(*batch)) error {
+	conn, err := s.Pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer release(ctx, conn)
+
+	b := s.newBatch(args)
+	b.add(beginSQL)
+	fill(b)
+	b.add(`COMMIT`)
+	return refusal(conn.SendBatch(ctx, &b.Batch).Close())
+}
+
+// release ends a transaction that a raise left open. If that fails, the pool closes the connection.
+func release(ctx context.Context, conn *pgxpool.Conn) {
+	defer conn.Release()
+	if pg := conn.Conn().PgConn(); pg.TxStatus() != 'I' && !pg.IsClosed() {
+		ctx, done := context.WithTimeout(context.WithoutCancel(ctx), rollbackLimit)
+		defer done()
+		_, _ = conn.Exec(ctx, `ROLLBACK`)
+	}
+}
+
+// refusal turns a raise from one of our checks into its reason.
+func refusal(err error) error {
+	if raised, ok := errors.AsType[*pgconn.PgError](err); ok && raised.Code == codeRefused {
+		return engine.Reason(raised.Message)
+	}
+	return err
+}
+
+func executionArgs(e engine.Execution) pgx.NamedArgs {
+	return pgx.NamedArgs{
+		"job": e.Job, "key": e.Key, "resource": e.Resource, "owner": string(e.Owner), "token": int64(e.Token),
+		"batch": e.Batches, "epoch": e.Epoch, "tenant": e.Tenant, "revision": e.Revision,
+		"region": e.Region, "region_epoch": e.RegionEpoch, "version": e.Version,
+	}
+}
+
+// storable makes foreign text fit a text column, which takes neither NUL nor broken UTF-8.
+func storable(text string) string {
+	text = text[:min(len(text), maxText)]
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+}

@@ -1,0 +1,141 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+)
+
+// Limits on what one commit may enqueue.
+const (
+	maxEffects    = 10_000
+	maxEffectKey  = 512
+	maxEffectBody = 1 << 20
+)
+
+var (
+	// ErrTransactionControl refuses SQL that would end or replace the fenced transaction.
+	ErrTransactionControl = errors.New("a job may not begin, commit or roll back the fenced transaction; return an error to roll it back")
+	// ErrTxClosed means that a Tx was kept beyond the function that received it.
+	ErrTxClosed = errors.New("the fenced transaction has ended")
+)
+
+// Tx is a job's part of the fenced transaction. It has no way to commit, and is not for concurrent use.
+type Tx struct {
+	conn    *pgx.Conn
+	rows    pgx.Rows // the latest result, closed for a job that forgets to
+	effects []engine.Effect
+	refused error // sticks, so that a job that ignores it still does not commit
+}
+
+// run lends tx to write, and reports whether the transaction is fit to go on.
+func (tx *Tx) run(write func(*Tx) error) error {
+	conn := tx.conn.PgConn()
+	err := func() error {
+		defer tx.close()
+		return write(tx)
+	}()
+	switch {
+	case err != nil:
+		return err
+	case tx.refused != nil:
+		return tx.refused
+	case conn.TxStatus() == 'E':
+		return errors.New("a statement failed inside the fenced transaction, and the job ignored its error")
+	case conn.TxStatus() == 'I':
+		return ErrTransactionControl
+	}
+	return nil
+}
+
+func (tx *Tx) close() {
+	if tx.rows != nil {
+		tx.rows.Close()
+	}
+	tx.conn = nil
+}
+
+// Query runs one statement. It always uses the extended protocol, where
+// PostgreSQL itself refuses a second statement after a semicolon.
+func (tx *Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	if tx.conn == nil {
+		return nil, ErrTxClosed
+	}
+	if controlsTransaction(sql) {
+		tx.refused = ErrTransactionControl
+		return nil, tx.refused
+	}
+	rows, err := tx.conn.Query(ctx, sql, extendedProtocol(tx.conn, args)...)
+	if err == nil {
+		tx.rows = rows
+	}
+	return rows, err
+}
+
+// Exec runs one statement and discards its rows.
+func (tx *Tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
+	rows, err := tx.Query(ctx, sql, args...)
+	if err != nil {
+		return pgconn.CommandTag{}, err
+	}
+	rows.Close()
+	return rows.CommandTag(), rows.Err()
+}
+
+// QueryRow runs one statement for its first row.
+func (tx *Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+	rows, err := tx.Query(ctx, sql, args...)
+	return firstRow{rows, err}
+}
+
+// Enqueue adds an effect to the outbox, if the transaction commits and its key is new.
+func (tx *Tx) Enqueue(effect engine.Effect) error {
+	switch {
+	case tx.conn == nil:
+		return ErrTxClosed
+	case effect.Provider == "" || effect.Key == "":
+		tx.refused = errors.New("an effect needs a provider and a key")
+	case max(len(effect.Provider), len(effect.Key), len(effect.OrderingKey)) > maxEffectKey:
+		tx.refused = fmt.Errorf("an effect's provider and keys may have %d bytes each", maxEffectKey)
+	case len(effect.Body) == 0 || len(effect.Body) > maxEffectBody:
+		tx.refused = fmt.Errorf("effect %q has a body of %d bytes; it needs 1 to %d", effect.Key, len(effect.Body), maxEffectBody)
+	case len(tx.effects) == maxEffects:
+		tx.refused = fmt.Errorf("one commit may enqueue %d effects; commit in batches", maxEffects)
+	default:
+		effect.Body = append([]byte(nil), effect.Body...)
+		tx.effects = append(tx.effects, effect)
+		return nil
+	}
+	return tx.refused
+}
+
+func extendedProtocol(conn *pgx.Conn, args []any) []any {
+	simple := conn.Config().DefaultQueryExecMode == pgx.QueryExecModeSimpleProtocol
+	if len(args) > 0 && args[0] == pgx.QueryExecModeSimpleProtocol {
+		simple, args = true, args[1:]
+	}
+	if simple {
+		return append([]any{pgx.QueryExecModeExec}, args...)
+	}
+	return args
+}
+
+type firstRow struct {
+	rows pgx.Rows
+	err  error
+}
+
+func (r firstRow) Scan(dest ...any) error {
+	if r.err != nil {
+		return r.err
+	}
+	_, err := pgx.CollectOneRow(r.rows, func(row pgx.CollectableRow) (struct{}, error) {
+		return struct{}{}, row.Scan(dest...)
+	})
+	return err
+}

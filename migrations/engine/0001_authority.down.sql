@@ -1,0 +1,2 @@
+DROP TABLE tenants, namespaces;
+DROP FUNCTION lock_authority, refuse_rewind;

@@ -1,0 +1,2 @@
+DROP FUNCTION require;
+DROP TABLE executions, checkpoints, resources;

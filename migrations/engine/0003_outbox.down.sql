@@ -1,0 +1,2 @@
+DROP VIEW execution_states;
+DROP TABLE receipts, effects;
