@@ -13,6 +13,9 @@ import (
 
 const cacheVariable = "JOBSAFETY_CACHE_DIR"
 
+// openMode is for directories that hold only public or self-protecting things.
+const openMode fs.FileMode = 0o755
+
 // DefaultDataDir returns where this user's servers keep data between runs.
 // It creates nothing.
 func DefaultDataDir() (string, error) {
@@ -81,10 +84,10 @@ func makeOpenDir(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := os.MkdirAll(dir, openMode); err != nil {
 		return err
 	}
-	return os.Chmod(dir, 0o755)
+	return os.Chmod(dir, openMode)
 }
 
 // createFile empties or creates a private file. It follows no link, because

@@ -18,7 +18,7 @@ func installWithApt(ctx context.Context, job installation) (location, error) {
 		return location{}, err
 	}
 	for _, dir := range []string{"lists/partial", "archives/partial"} {
-		if err := os.MkdirAll(filepath.Join(state, dir), 0o755); err != nil {
+		if err := os.MkdirAll(filepath.Join(state, dir), openMode); err != nil {
 			return location{}, err
 		}
 	}

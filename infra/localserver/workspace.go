@@ -44,7 +44,7 @@ func openWorkspace(ctx context.Context, dataDir string) (*workspace, error) {
 	w.close = sync.OnceValue(w.release)
 
 	if isRoot() {
-		if err := os.Chmod(temp, 0o711); err != nil { // PostgreSQL's account passes through.
+		if err := os.Chmod(temp, 0o711); err != nil { //nolint:gosec // PostgreSQL's account passes through.
 			return nil, errors.Join(err, w.close())
 		}
 	}
