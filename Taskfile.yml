@@ -1,0 +1,28 @@
+version: "3"
+
+tasks:
+  default:
+    silent: true
+    cmd: task --list
+
+  lab:
+    desc: Serve the dashboard with the gate to UNSAFE open
+    cmd: go run ./cmd/jobsafety serve --profile lab-unsafe --unsafe-enabled {{.CLI_ARGS}}
+
+  test:
+    desc: Run every test on real PostgreSQL and Redis (task test -- -race)
+    cmd: go test ./... {{.CLI_ARGS}}
+
+  lint:
+    desc: Run go vet and golangci-lint, on the tests too
+    cmds:
+      - go vet ./...
+      - golangci-lint run
+
+  generate:
+    desc: Regenerate the Go code of the templ components
+    cmd: go tool templ generate
+
+  bench:
+    desc: Run each benchmark once, one package at a time
+    cmd: go test -run '^$' -bench . -benchtime 1x -p 1 -timeout 30m ./... {{.CLI_ARGS}}
