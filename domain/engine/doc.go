@@ -35,8 +35,8 @@
 //   - Redis loses its counter: a claim is refused although the lease is held. The
 //     worker raises the counter above PostgreSQL's floor and claims once more. A
 //     token issued twice is harmless, because the commit compares the owner too.
-//   - The reply to COMMIT is lost: the worker revokes its own claim, so that the
-//     commit can no longer land, and only then asks whether it did.
+//   - The reply to COMMIT is lost: the worker revokes its own claim, so that a
+//     commit still on its way cannot land, and only then asks whether it did.
 //   - A provider's reply is lost: the outcome is stored as unknown and looked up
 //     under the same operation id. It is resent only where that cannot duplicate it.
 //

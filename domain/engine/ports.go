@@ -46,7 +46,8 @@ type Store[Tx any] interface {
 	// Commit runs write and the checks in one transaction. After an error that
 	// is not a Reason, only Settle can say whether it landed.
 	Commit(ctx context.Context, commit Commit, checks []Check, write func(Tx) error) error
-	// Settle revokes the execution's claim, then reports what became of its commits.
+	// Settle revokes the execution's claim unless its latest commit, which Batches
+	// counts, has landed. Then it reports what became of its commits.
 	Settle(ctx context.Context, execution Execution) (Settlement, error)
 	// Record stores how an execution ended without committing.
 	Record(ctx context.Context, execution Execution) error

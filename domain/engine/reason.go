@@ -4,9 +4,11 @@ import "errors"
 
 // Reason says why an execution did not commit. It is an error, so
 // errors.Is(err, StaleFence) and errors.As both work.
-type Reason string
+type Reason string //nolint:errname // a stored value first, and an error second
 
 // The reasons, by the state that they lead to: skipped, rejected, failed.
+//
+//nolint:errname // named as they are stored and shown
 const (
 	LeaderContended Reason = "LEADER_CONTENDED"
 	FenceContended  Reason = "FENCE_CONTENDED"
@@ -55,6 +57,29 @@ func ReasonOf(err error) Reason {
 	return reason
 }
 
+// withoutReason hides any Reason in a job's own error. A job that passes on
+// another execution's ALREADY_DONE has failed; it is not done.
+func withoutReason(err error) error {
+	if ReasonOf(err) == "" {
+		return err
+	}
+	return &jobError{err}
+}
+
+// jobError matches whatever its cause matches, except a Reason.
+type jobError struct{ cause error }
+
+func (e *jobError) Error() string { return e.cause.Error() }
+
+func (e *jobError) Is(target error) bool {
+	return ReasonOf(target) == "" && errors.Is(e.cause, target)
+}
+
+func (e *jobError) As(target any) bool {
+	_, isReason := target.(*Reason)
+	return !isReason && errors.As(e.cause, target)
+}
+
 var (
 	// ErrLeaseLost means that a lease is no longer this owner's, or may not be.
 	ErrLeaseLost = errors.New("the lease was lost")
@@ -63,4 +88,8 @@ var (
 	ErrOutcomeUnknown = errors.New("it is unknown whether the commit landed")
 	// ErrAlreadyCommitted means that a run was used after its final commit.
 	ErrAlreadyCommitted = errors.New("the run has already made its final commit")
+	// ErrCommitInProgress refuses a commit inside, or beside, another of the same run.
+	ErrCommitInProgress = errors.New("the run is already in a commit; make them one after another")
+	// ErrStoreUnavailable marks a commit that failed with its connection, through no fault of the job.
+	ErrStoreUnavailable = errors.New("the connection to PostgreSQL failed")
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -48,7 +49,12 @@ func (r *Relay) DeliverNext(ctx context.Context) (bool, error) {
 }
 
 // deliver sends a fresh effect, and reconciles one that is in doubt.
-func (r *Relay) deliver(ctx context.Context, provider Provider, attempt Attempt) Outcome {
+func (r *Relay) deliver(ctx context.Context, provider Provider, attempt Attempt) (outcome Outcome) {
+	defer func() {
+		if value := recover(); value != nil {
+			outcome = Outcome{State: EffectUnknown, Text: fmt.Sprintf("panic: %v\n%s", value, debug.Stack())}
+		}
+	}()
 	if !attempt.InDoubt {
 		return send(ctx, provider, attempt)
 	}
@@ -64,6 +70,9 @@ func (r *Relay) deliver(ctx context.Context, provider Provider, attempt Attempt)
 			return Outcome{State: EffectDeclined, Text: reply.Text}
 		}
 	}
+	if attempt.Number > r.MaxAttempts { // relays that died never reached schedule
+		return Outcome{State: EffectUnknown, Text: "the last attempt never reported back"}
+	}
 	// "Not found" proves nothing while the first request may still be on its way.
 	if attempt.Age+r.ClaimTTL < promised.DeduplicatesFor {
 		return send(ctx, provider, attempt)
@@ -72,7 +81,11 @@ func (r *Relay) deliver(ctx context.Context, provider Provider, attempt Attempt)
 }
 
 func send(ctx context.Context, provider Provider, attempt Attempt) Outcome {
-	reply, err := provider.Send(ctx, attempt.ID(), attempt.Body)
+	reply, err := Reply{Answer: NotApplied, Text: "not sent: the relay ran out of time"}, error(nil)
+	// The clock is asked as well, because after a freeze the context's timer may not have fired yet.
+	if deadline, _ := ctx.Deadline(); ctx.Err() == nil && time.Now().Before(deadline) {
+		reply, err = provider.Send(ctx, attempt.ID(), attempt.Body)
+	}
 	switch {
 	case err != nil:
 		return Outcome{State: EffectUnknown, Text: err.Error(), RetryIn: reply.RetryAfter}

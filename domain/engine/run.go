@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,14 +12,17 @@ import (
 // settlePause separates attempts to reach PostgreSQL after a failed commit.
 const settlePause = 100 * time.Millisecond
 
-// Run is a job's handle on its execution. Its methods must not be called from inside a commit.
+// Run is a job's handle on its execution.
 type Run[Tx any] struct {
 	store Store[Tx]
 
+	committing sync.Mutex
+	closed     error // why no further commit can land
+
+	// Changing these takes both locks, so that a job can read them inside a commit.
 	mu         sync.Mutex
 	execution  Execution
 	checkpoint []byte
-	closed     error // why no further commit can land
 }
 
 // Execution is the execution as it stands.
@@ -44,19 +48,21 @@ func (r *Run[Tx]) Commit(ctx context.Context, write func(Tx) error) error {
 
 // CommitBatch is Commit for part of the work. A successor resumes from checkpoint.
 func (r *Run[Tx]) CommitBatch(ctx context.Context, checkpoint []byte, write func(Tx) error) error {
-	return r.commit(ctx, Commit{Checkpoint: checkpoint}, write)
+	return r.commit(ctx, Commit{Checkpoint: bytes.Clone(checkpoint)}, write)
 }
 
 func (r *Run[Tx]) commit(ctx context.Context, commit Commit, write func(Tx) error) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	if !r.committing.TryLock() {
+		return ErrCommitInProgress
+	}
+	defer r.committing.Unlock()
 	if r.closed != nil {
 		return r.closed
 	}
 	commit.Execution = r.execution
 	commit.Batches++
 
-	err := r.store.Commit(ctx, commit, commit.CommitChecks(), write)
+	err := r.store.Commit(ctx, commit, commit.CommitChecks(), func(tx Tx) error { return withoutReason(write(tx)) })
 	if err != nil && ReasonOf(err) == "" {
 		err = r.settle(ctx, commit, err)
 	}
@@ -64,6 +70,8 @@ func (r *Run[Tx]) commit(ctx context.Context, commit Commit, write func(Tx) erro
 		r.closed = err
 		return err
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.execution.Batches, r.checkpoint = commit.Batches, commit.Checkpoint
 	if commit.Final {
 		r.execution.State, r.closed = Committed, ErrAlreadyCommitted
@@ -83,6 +91,8 @@ func (r *Run[Tx]) settle(ctx context.Context, commit Commit, cause error) error 
 			return nil
 		case err == nil && settled.Superseded:
 			return fmt.Errorf("%w: %w", StaleFence, cause)
+		case err == nil && errors.Is(cause, ErrStoreUnavailable):
+			return fmt.Errorf("%w: %w", FenceBackendFailure, cause)
 		case err == nil:
 			return cause
 		case errors.Is(err, context.Canceled) || !sleep(ctx, settlePause):
@@ -94,25 +104,28 @@ func (r *Run[Tx]) settle(ctx context.Context, commit Commit, cause error) error 
 // end closes the run and records an execution that did not commit. An error
 // without a reason of its own gets fallback.
 func (r *Run[Tx]) end(ctx context.Context, err error, fallback Reason) (Execution, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	e := &r.execution
+	r.committing.Lock()
+	defer r.committing.Unlock()
+	e := r.execution
 	if e.State == Committed {
-		return *e, err
+		return e, withoutReason(err)
 	}
-	if r.closed != nil && !errors.Is(err, r.closed) {
-		err = errors.Join(r.closed, err) // the commit's verdict outranks what the job made of it
+	if e.State == Running && (!errors.Is(err, r.closed) || ReasonOf(err) != ReasonOf(r.closed)) {
+		err = errors.Join(r.closed, withoutReason(err)) // the commit's verdict outranks what the job made of it
 	}
 	if ReasonOf(err) == "" {
 		err = fmt.Errorf("%w: %w", fallback, err)
 	}
 	e.Reason = ReasonOf(err)
 	e.State, e.Detail, r.closed = e.Reason.State(), err.Error(), err
+	r.mu.Lock()
+	r.execution = e
+	r.mu.Unlock()
 
 	ctx, done := cleanupContext(ctx)
 	defer done()
-	if failure := r.store.Record(ctx, *e); failure != nil {
+	if failure := r.store.Record(ctx, e); failure != nil {
 		err = errors.Join(err, fmt.Errorf("record the execution: %w", failure))
 	}
-	return *e, err
+	return e, err
 }
