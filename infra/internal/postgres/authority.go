@@ -28,10 +28,12 @@ var ErrNoNamespace = errors.New("the namespace does not exist")
 // Authority makes its changes through db.
 func (s *Store) Authority(db Execer) Authority { return Authority{s, db} }
 
-// CreateNamespace does nothing if the namespace exists.
+// CreateNamespace does nothing, and holds up no commit, if the namespace exists.
 func (a Authority) CreateNamespace(ctx context.Context) error {
-	return a.change(ctx, `INSERT INTO jobsafety.namespaces (namespace) VALUES (@namespace)
-ON CONFLICT (namespace) DO UPDATE SET epoch = namespaces.epoch`, pgx.NamedArgs{})
+	_, err := a.db.Exec(ctx, a.store.sql(`INSERT INTO jobsafety.namespaces (namespace)
+SELECT @namespace::text WHERE NOT EXISTS (SELECT FROM `+namespaceRow+`)
+ON CONFLICT DO NOTHING`), pgx.NamedArgs{"namespace": a.store.Namespace})
+	return err
 }
 
 // SetTenant adds or removes a tenant. A real change advances its revision.
@@ -61,8 +63,11 @@ func (a Authority) AdvanceEpoch(ctx context.Context) error {
 	return a.mark(ctx, `epoch = epoch + 1`, pgx.NamedArgs{})
 }
 
+// mark takes the authority lock before the row's, as an INSERT does. Left to the
+// trigger, an UPDATE takes them the other way round, and two operators deadlock.
 func (a Authority) mark(ctx context.Context, assignment string, args pgx.NamedArgs) error {
-	return a.change(ctx, `UPDATE jobsafety.namespaces SET `+assignment+` WHERE namespace = @namespace`, args)
+	return a.change(ctx, `WITH locked AS MATERIALIZED (SELECT pg_advisory_xact_lock(`+authorityLock+`))
+UPDATE jobsafety.namespaces SET `+assignment+` FROM locked WHERE namespace = @namespace`, args)
 }
 
 func (a Authority) change(ctx context.Context, sql string, args pgx.NamedArgs) error {

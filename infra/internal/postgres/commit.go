@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -13,13 +11,19 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 )
 
-// commitTries bounds the attempts at a commit that PostgreSQL picks as a deadlock's victim.
-const commitTries = 3
+const (
+	// commitTries bounds the attempts at a commit that PostgreSQL picks as a deadlock's victim.
+	commitTries   = 3
+	maxCheckpoint = 1 << 20
+)
 
 // Commit implements [engine.Store].
 func (s *Store) Commit(ctx context.Context, commit engine.Commit, checks []engine.Check, write func(*Tx) error) error {
+	if len(commit.Checkpoint) > maxCheckpoint {
+		return fmt.Errorf("the checkpoint has %d bytes; it may have %d", len(commit.Checkpoint), maxCheckpoint)
+	}
 	for try := 1; ; try++ {
-		err := s.commit(ctx, commit, checks, write)
+		err := s.withConn(ctx, func(conn *pgx.Conn) error { return s.commit(ctx, conn, commit, checks, write) })
 		if raised, ok := errors.AsType[*pgconn.PgError](err); !ok || raised.Code != codeDeadlock || try == commitTries {
 			return err
 		}
@@ -28,17 +32,11 @@ func (s *Store) Commit(ctx context.Context, commit engine.Commit, checks []engin
 
 // commit is the fenced transaction. Everything after the job's own statements
 // travels as one batch, so a worker that freezes holds none of our locks.
-func (s *Store) commit(ctx context.Context, commit engine.Commit, checks []engine.Check, write func(*Tx) error) error {
-	conn, err := s.Pool.Acquire(ctx)
-	if err != nil {
+func (s *Store) commit(ctx context.Context, conn *pgx.Conn, commit engine.Commit, checks []engine.Check, write func(*Tx) error) error {
+	if _, err := conn.Exec(ctx, beginSQL+";\n"+s.limitSQL(conn)); err != nil {
 		return err
 	}
-	defer release(ctx, conn)
-
-	if _, err := conn.Exec(ctx, s.beginCommitSQL(conn.Conn().PgConn())); err != nil {
-		return err
-	}
-	tx := &Tx{conn: conn.Conn()}
+	tx := &Tx{conn: conn, mode: conn.Config().DefaultQueryExecMode}
 	if err := tx.run(write); err != nil {
 		return err
 	}
@@ -48,37 +46,31 @@ func (s *Store) commit(ctx context.Context, commit engine.Commit, checks []engin
 	b.require(checks, authority...)
 	b.writeIf(fenceSQL, checks, engine.CheckFence, engine.CheckClaimant)
 	b.writeIf(checkpointSQL, checks, engine.CheckOnce)
-	b.add(committedSQL)
+	b.add(executionSQL(commit))
 	b.enqueue(commit.Owner, tx.effects)
 	b.add(durableSQL)
 	b.add(`COMMIT`)
 	return refusal(conn.SendBatch(ctx, &b.Batch).Close())
 }
 
-// beginCommitSQL has PostgreSQL end the transaction of a worker that freezes inside it.
-// Before version 17 it can only do so while the transaction is idle.
-func (s *Store) beginCommitSQL(conn *pgconn.PgConn) string {
-	version := conn.ParameterStatus("server_version")
-	major, _ := strconv.Atoi(version[:len(version)-len(strings.TrimLeft(version, "0123456789"))])
-	setting := "transaction_timeout"
-	if major < 17 {
-		setting = "idle_in_transaction_session_timeout"
+// executionSQL may find the execution recorded as failed, by a worker that could not learn the outcome.
+func executionSQL(commit engine.Commit) string {
+	if commit.Final {
+		return committedSQL
 	}
-	return fmt.Sprintf("%s;\nSET LOCAL %s = %d", beginSQL, setting, s.TransactionLimit.Milliseconds())
+	return batchSQL
 }
 
 func commitArgs(commit engine.Commit) pgx.NamedArgs {
 	args := executionArgs(commit.Execution)
-	args["position"], args["final"], args["state"] = commit.Checkpoint, commit.Final, string(engine.Running)
-	if commit.Final {
-		args["state"] = string(engine.Committed)
-	}
+	args["position"], args["final"] = commit.Checkpoint, commit.Final
 	return args
 }
 
 const (
 	// The trigger lock_authority takes the same key exclusively.
-	holdAuthoritySQL = `SELECT pg_advisory_xact_lock_shared(hashtextextended('jobsafety.' || @namespace, 0))`
+	authorityLock    = `hashtextextended('jobsafety.' || @namespace, 0)`
+	holdAuthoritySQL = `SELECT pg_advisory_xact_lock_shared(` + authorityLock + `)`
 
 	fenceSQL = `
   UPDATE jobsafety.resources r SET fence = @token, fence_batch = @batch
@@ -92,8 +84,10 @@ const (
    WHERE c.trigger_key = @key`
 
 	committedSQL = `UPDATE jobsafety.executions
-   SET state = @state, batches = @batch, finished_at = CASE WHEN @final THEN clock_timestamp() END
+   SET state = 'COMMITTED', batches = @batch, reason = NULL, detail = NULL, finished_at = clock_timestamp()
  WHERE namespace = @namespace AND owner = @owner`
+
+	batchSQL = `UPDATE jobsafety.executions SET batches = @batch WHERE namespace = @namespace AND owner = @owner`
 
 	// A stricter setting, such as remote_apply, stays as it is.
 	durableSQL = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`

@@ -28,9 +28,11 @@ func (s *Store) Record(ctx context.Context, e engine.Execution) error {
 }
 
 const (
-	// The token stays, as the floor for later claims.
+	// The token stays, as the floor for later claims. After a batch that did land
+	// the claim stays too, so that the job can go on to the next.
 	revokeSQL = `UPDATE jobsafety.resources SET claimed_owner = NULL
- WHERE namespace = @namespace AND conflict_key = @resource AND claimed_owner = @owner`
+ WHERE namespace = @namespace AND conflict_key = @resource AND claimed_owner = @owner
+   AND (fence, fence_batch) <> (@token, @batch)`
 
 	settledSQL = `SELECT coalesce((SELECT batches FROM jobsafety.executions WHERE namespace = @namespace AND owner = @owner), 0),
   EXISTS (SELECT FROM ` + resourceRow + ` AND (claimed_token <> @token OR claimed_owner <> @owner))`

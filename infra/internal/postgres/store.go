@@ -7,6 +7,8 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,8 +29,10 @@ const (
 )
 
 const (
-	codeRefused  = "JS001" // raised by the SQL function require
-	codeDeadlock = "40P01"
+	codeRefused         = "JS001" // raised by the SQL function require
+	codeDeadlock        = "40P01"
+	codeDuplicateSchema = "42P06"
+	codeUniqueViolation = "23505"
 
 	// maxText bounds the bytes stored of an error or a provider's reply.
 	maxText = 4096
@@ -41,7 +45,7 @@ type Store struct {
 	Pool      *pgxpool.Pool
 	Schema    Schema
 	Namespace string
-	// TransactionLimit is how long a worker, frozen or not, may keep its commit open.
+	// TransactionLimit is how long a worker, frozen or not, may keep a transaction open.
 	TransactionLimit time.Duration
 }
 
@@ -71,19 +75,48 @@ func (b *batch) add(sql string) *pgx.QueuedQuery { return b.Queue(b.store.sql(sq
 // The isolation level is spelled out, because each check must see what committed before it began.
 const beginSQL = `BEGIN ISOLATION LEVEL READ COMMITTED`
 
+// limitSQL has PostgreSQL end the transaction of a worker that freezes inside it.
+// Before version 17 it can only do so while the transaction is idle. Neither
+// setting ends a backend that is stuck sending a long result; tcp_user_timeout does.
+//
+// It is a query and not SET, because the first query fixes the isolation level:
+// a job that raised it would have its authority rechecked on an old snapshot.
+func (s *Store) limitSQL(conn *pgx.Conn) string {
+	version := conn.PgConn().ParameterStatus("server_version")
+	major, _ := strconv.Atoi(version[:len(version)-len(strings.TrimLeft(version, "0123456789"))])
+	setting := "transaction_timeout"
+	if major < 17 {
+		setting = "idle_in_transaction_session_timeout"
+	}
+	return fmt.Sprintf("SELECT set_config('%s', '%[2]dms', true), set_config('tcp_user_timeout', '%[2]dms', true)",
+		setting, s.TransactionLimit.Milliseconds())
+}
+
 // transact runs the statements that fill adds as one transaction, in one round trip.
 func (s *Store) transact(ctx context.Context, args pgx.NamedArgs, fill func(*batch)) error {
+	return s.withConn(ctx, func(conn *pgx.Conn) error {
+		b := s.newBatch(args)
+		b.add(beginSQL)
+		b.add(s.limitSQL(conn)) // a worker that stops reading a long reply would keep its locks
+		fill(b)
+		b.add(`COMMIT`)
+		return refusal(conn.SendBatch(ctx, &b.Batch).Close())
+	})
+}
+
+// withConn lends use a connection, and tells a failure of that from a failure of use's statements.
+func (s *Store) withConn(ctx context.Context, use func(*pgx.Conn) error) error {
 	conn, err := s.Pool.Acquire(ctx)
-	if err != nil {
+	if err == nil {
+		defer release(ctx, conn)
+		if err = use(conn.Conn()); err == nil || !conn.Conn().IsClosed() {
+			return err
+		}
+	}
+	if ctx.Err() != nil {
 		return err
 	}
-	defer release(ctx, conn)
-
-	b := s.newBatch(args)
-	b.add(beginSQL)
-	fill(b)
-	b.add(`COMMIT`)
-	return refusal(conn.SendBatch(ctx, &b.Batch).Close())
+	return fmt.Errorf("%w: %w", engine.ErrStoreUnavailable, err)
 }
 
 // release ends a transaction that a raise left open. If that fails, the pool closes the connection.

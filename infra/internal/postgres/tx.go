@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -28,6 +29,7 @@ var (
 // Tx is a job's part of the fenced transaction. It has no way to commit, and is not for concurrent use.
 type Tx struct {
 	conn    *pgx.Conn
+	mode    pgx.QueryExecMode
 	rows    pgx.Rows // the latest result, closed for a job that forgets to
 	effects []engine.Effect
 	refused error // sticks, so that a job that ignores it still does not commit
@@ -64,17 +66,17 @@ func (tx *Tx) close() {
 // PostgreSQL itself refuses a second statement after a semicolon.
 func (tx *Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
 	if tx.conn == nil {
-		return nil, ErrTxClosed
+		return failedRows{err: ErrTxClosed}, ErrTxClosed
 	}
 	if controlsTransaction(sql) {
 		tx.refused = ErrTransactionControl
-		return nil, tx.refused
+		return failedRows{err: tx.refused}, tx.refused
 	}
-	rows, err := tx.conn.Query(ctx, sql, extendedProtocol(tx.conn, args)...)
+	rows, err := tx.conn.Query(ctx, sql, extendedProtocol(tx.mode, args)...)
 	if err == nil {
 		tx.rows = rows
 	}
-	return rows, err
+	return sealedRows{rows}, err
 }
 
 // Exec runs one statement and discards its rows.
@@ -89,11 +91,12 @@ func (tx *Tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.Command
 
 // QueryRow runs one statement for its first row.
 func (tx *Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
-	rows, err := tx.Query(ctx, sql, args...)
-	return firstRow{rows, err}
+	rows, _ := tx.Query(ctx, sql, args...) // the rows carry the error to Scan
+	return firstRow{rows}
 }
 
 // Enqueue adds an effect to the outbox, if the transaction commits and its key is new.
+// Rolling back to a savepoint does not take it out again.
 func (tx *Tx) Enqueue(effect engine.Effect) error {
 	switch {
 	case tx.conn == nil:
@@ -114,28 +117,21 @@ func (tx *Tx) Enqueue(effect engine.Effect) error {
 	return tx.refused
 }
 
-func extendedProtocol(conn *pgx.Conn, args []any) []any {
-	simple := conn.Config().DefaultQueryExecMode == pgx.QueryExecModeSimpleProtocol
-	if len(args) > 0 && args[0] == pgx.QueryExecModeSimpleProtocol {
-		simple, args = true, args[1:]
+// extendedProtocol overrides the simple protocol, whether the pool or the call asks for it.
+func extendedProtocol(mode pgx.QueryExecMode, args []any) []any {
+	options := 0
+scan:
+	for ; options < len(args); options++ {
+		switch option := args[options].(type) {
+		case pgx.QueryExecMode:
+			mode = option
+		case pgx.QueryRewriter, pgx.QueryResultFormats, pgx.QueryResultFormatsByOID:
+		default:
+			break scan
+		}
 	}
-	if simple {
-		return append([]any{pgx.QueryExecModeExec}, args...)
+	if mode != pgx.QueryExecModeSimpleProtocol {
+		return args
 	}
-	return args
-}
-
-type firstRow struct {
-	rows pgx.Rows
-	err  error
-}
-
-func (r firstRow) Scan(dest ...any) error {
-	if r.err != nil {
-		return r.err
-	}
-	_, err := pgx.CollectOneRow(r.rows, func(row pgx.CollectableRow) (struct{}, error) {
-		return struct{}{}, row.Scan(dest...)
-	})
-	return err
+	return slices.Concat(args[:options], []any{pgx.QueryExecModeExec}, args[options:]) // the last mode wins
 }

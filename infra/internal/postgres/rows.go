@@ -1,0 +1,36 @@
+package postgres
+
+import (
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// sealedRows keeps the connection, and with it COMMIT, from a job.
+type sealedRows struct{ pgx.Rows }
+
+func (sealedRows) Conn() *pgx.Conn { return nil }
+
+// failedRows stands for a statement that was not sent. Users of pgx commonly
+// drop Query's error and wait for it in the rows, so those are never nil.
+type failedRows struct{ err error }
+
+func (r failedRows) Err() error                                 { return r.err }
+func (r failedRows) Scan(...any) error                          { return r.err }
+func (r failedRows) Values() ([]any, error)                     { return nil, r.err }
+func (failedRows) Close()                                       {}
+func (failedRows) Next() bool                                   { return false }
+func (failedRows) CommandTag() pgconn.CommandTag                { return pgconn.CommandTag{} }
+func (failedRows) FieldDescriptions() []pgconn.FieldDescription { return nil }
+func (failedRows) RawValues() [][]byte                          { return nil }
+func (failedRows) Conn() *pgx.Conn                              { return nil }
+func (failedRows) TypeMap() *pgtype.Map                         { return nil }
+
+type firstRow struct{ rows pgx.Rows }
+
+func (r firstRow) Scan(dest ...any) error {
+	_, err := pgx.CollectOneRow(r.rows, func(row pgx.CollectableRow) (struct{}, error) {
+		return struct{}{}, row.Scan(dest...)
+	})
+	return err
+}
