@@ -4,6 +4,7 @@ package webhook
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -55,22 +56,27 @@ func (p Provider) Send(ctx context.Context, id engine.OperationID, body []byte) 
 	request.Header.Set("Content-Type", "application/json")
 
 	status, reply, err := p.do(request)
-	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
-		return engine.Reply{Answer: engine.NotApplied, Text: "not sent: " + err.Error()}, nil
-	}
 	switch {
+	case neverConnected(err):
+		return engine.Reply{Answer: engine.NotApplied, Text: "not sent: " + err.Error()}, nil
 	case err != nil:
 		return engine.Reply{}, err
 	case status/100 == 2:
 		reply.Answer = engine.Applied
-	case status == http.StatusTooManyRequests:
-		reply.Answer = engine.NotApplied
+	case status == http.StatusTooManyRequests, status == http.StatusUnauthorized, status == http.StatusForbidden:
+		reply.Answer = engine.NotApplied // an expired credential must not decline every effect for good
 	case status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusConflict:
 		reply.Answer = engine.Declined
 	default: // a 5xx can come from a proxy whose upstream went on, and a 409 from a request still in progress
 		return engine.Reply{RetryAfter: reply.RetryAfter}, errors.New(reply.Text)
 	}
 	return reply, nil
+}
+
+func neverConnected(err error) bool {
+	failed, ok := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return ok && failed.Op == "dial" || untrusted
 }
 
 // LookUp implements [engine.Provider].
@@ -99,7 +105,7 @@ func (p Provider) do(request *http.Request) (int, engine.Reply, error) {
 		Transport:     p.Transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	response, err := client.Do(request)
+	response, err := client.Do(request) //nolint:gosec // the URL is the service's own configuration
 	if err != nil {
 		return 0, engine.Reply{}, withoutURL(err)
 	}
@@ -115,7 +121,7 @@ func (p Provider) do(request *http.Request) (int, engine.Reply, error) {
 
 func retryAfter(header string) time.Duration {
 	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter) //nolint:gosec // 31 bits fit
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 	}
 	if at, err := http.ParseTime(header); err == nil {
 		return max(0, min(time.Until(at), maxRetryAfter))
