@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"errors"
+	"strings"
 	"testing"
 )
 
@@ -27,4 +28,18 @@ func Want[T comparable](t testing.TB, what string, got, want T) {
 	if got != want {
 		t.Errorf("%s: got %v, want %v", what, got, want)
 	}
+}
+
+// WantText fails the test unless err's message contains text.
+func WantText(t testing.TB, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got error %v, want one that says %q", err, text)
+	}
+}
+
+// WantCode fails the test unless PostgreSQL raised err with this SQLSTATE.
+func WantCode(t testing.TB, err error, code string) {
+	t.Helper()
+	WantText(t, err, "(SQLSTATE "+code+")")
 }

@@ -28,10 +28,12 @@ const (
 	Region   = "home"
 )
 
-// Short names for the engine's types on PostgreSQL.
 type (
-	Run   = engine.Run[*postgres.Tx]
-	Work  = engine.Work[*postgres.Tx]
+	// Run is a job's handle, on PostgreSQL.
+	Run = engine.Run[*postgres.Tx]
+	// Work is a job's code.
+	Work = engine.Work[*postgres.Tx]
+	// Write is a job's part of a commit.
 	Write = func(*postgres.Tx) error
 )
 
@@ -46,6 +48,7 @@ type World struct {
 
 	t       testing.TB
 	servers *localserver.Servers
+	name    string
 }
 
 // New makes a World on the shared servers.
@@ -63,9 +66,9 @@ var prepared = struct {
 // On makes a World on the given servers.
 func On(t testing.TB, servers *localserver.Servers) *World {
 	t.Helper()
-	w := &World{t: t, servers: servers}
+	w := &World{t: t, servers: servers, name: rand.Text()}
 	w.Pool, w.Redis = w.NewPool(func(*pgxpool.Config) {}), w.NewRedis(func(*redis.Options) {})
-	w.Store = &postgres.Store{Pool: w.Pool, Schema: postgres.Production, Namespace: rand.Text(), TransactionLimit: time.Minute}
+	w.Store = &postgres.Store{Pool: w.Pool, Schema: postgres.Production, Namespace: w.name, TransactionLimit: time.Minute}
 	w.Leases = redislease.Leases{Client: w.Redis, Prefix: w.Store.Namespace}
 	w.Operator = w.Store.Authority(w.Pool)
 	w.prepare()
@@ -94,6 +97,7 @@ func (w *World) NewPool(configure func(*pgxpool.Config)) *pgxpool.Pool {
 	config, err := pgxpool.ParseConfig(w.servers.DatabaseURL)
 	Must(w.t, err)
 	config.MaxConns = 8
+	config.ConnConfig.RuntimeParams["application_name"] = w.name // so that AwaitBlocked sees no other test
 	configure(config)
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	Must(w.t, err)

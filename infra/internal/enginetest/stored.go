@@ -1,0 +1,67 @@
+package enginetest
+
+import (
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+)
+
+// Provider is the name of the provider of every [Effect].
+const Provider = "billing"
+
+// Stored counts everything that a commit writes.
+type Stored struct {
+	Total, Fence, Checkpoints, Committed, Effects int
+}
+
+// Stored reads it in one snapshot.
+func (w *World) Stored() Stored {
+	w.t.Helper()
+	return Value[Stored](w, `SELECT json_build_object(
+  'Total',       (SELECT total    FROM totals                WHERE namespace = $1),
+  'Fence',       (SELECT max(fence) FROM jobsafety.resources WHERE namespace = $1),
+  'Checkpoints', (SELECT count(*) FROM jobsafety.checkpoints WHERE namespace = $1),
+  'Committed',   (SELECT count(*) FROM jobsafety.executions  WHERE namespace = $1 AND state = 'COMMITTED'),
+  'Effects',     (SELECT count(*) FROM jobsafety.effects     WHERE namespace = $1))`)
+}
+
+// Recorded is e's state in PostgreSQL, followed by its reason if it has one.
+func (w *World) Recorded(e engine.Execution) string {
+	w.t.Helper()
+	return Value[string](w, `SELECT concat_ws(' ', current_state, reason) FROM jobsafety.execution_states
+ WHERE namespace = $1 AND owner = $2`, e.Owner)
+}
+
+// Effect is an effect with the given business key.
+func Effect(key string) engine.Effect {
+	return engine.Effect{Provider: Provider, Key: key, Body: []byte(`{"amount":10}`)}
+}
+
+// Enqueue is a write of effects alone.
+func Enqueue(effects ...engine.Effect) Write {
+	return func(tx *postgres.Tx) error {
+		for _, effect := range effects {
+			if err := tx.Enqueue(effect); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// EffectState is the stored state of the effect with the given business key.
+func (w *World) EffectState(key string) engine.EffectState {
+	w.t.Helper()
+	return Value[engine.EffectState](w, `SELECT state FROM jobsafety.effects WHERE namespace = $1 AND effect_key = $2`, key)
+}
+
+// Receipts lists the stored receipts, separated by commas.
+func (w *World) Receipts() string {
+	w.t.Helper()
+	return Value[string](w, `SELECT coalesce(string_agg(receipt, ',' ORDER BY received_at), '') FROM jobsafety.receipts WHERE namespace = $1`)
+}
+
+// MakeEffectsDue ends every effect's backoff or claim, as time would.
+func (w *World) MakeEffectsDue() {
+	w.t.Helper()
+	w.Exec(`UPDATE jobsafety.effects SET due_at = now() WHERE namespace = $1`)
+}

@@ -1,0 +1,4 @@
+package postgres
+
+// WithMigrator lets tests migrate down, which no program does.
+var WithMigrator = withMigrator
