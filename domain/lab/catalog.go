@@ -1,0 +1,60 @@
+package lab
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+)
+
+//go:embed scenarios/*.yaml
+var builtIn embed.FS
+
+// CoreScenarios is how many scenarios, at the head of the catalog, make the main argument.
+const CoreScenarios = 6
+
+// ErrUnknownScenario is matched by the error for a name that is not in the catalog.
+var ErrUnknownScenario = errors.New("unknown scenario")
+
+// Catalog is a list of scenarios with distinct names.
+type Catalog []*Scenario
+
+// BuiltIn returns the embedded scenarios, in the order of their files.
+func BuiltIn() (Catalog, error) {
+	files, err := fs.Glob(builtIn, "scenarios/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	var catalog Catalog
+	for _, file := range files {
+		data, err := builtIn.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		scenario, err := Parse(file, data)
+		if err != nil {
+			return nil, err
+		}
+		catalog = append(catalog, scenario)
+	}
+	return catalog, nil
+}
+
+// Names lists the scenarios' names in order.
+func (c Catalog) Names() []string {
+	names := make([]string, len(c))
+	for i, s := range c {
+		names[i] = s.Name
+	}
+	return names
+}
+
+// Find takes a name in any letter case, with hyphens or underscores.
+func (c Catalog) Find(name string) (*Scenario, error) {
+	i := slices.IndexFunc(c, func(s *Scenario) bool { return fold(s.Name) == fold(name) })
+	if i < 0 {
+		return nil, fmt.Errorf("%w %s; valid: %s", ErrUnknownScenario, Quote(name), join(c.Names(), ", "))
+	}
+	return c[i], nil
+}

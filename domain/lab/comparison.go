@@ -1,0 +1,31 @@
+package lab
+
+import "github.com/jobsafety/jobsafety/domain/engine"
+
+var questions = map[engine.Check]string{
+	engine.CheckFence:      "incoming token > last accepted fence",
+	engine.CheckNewest:     "incoming token > claimed token",
+	engine.CheckClaimant:   "my token and owner = the claim",
+	engine.CheckOnce:       "the tick is still open",
+	engine.CheckMembership: "my membership = the current one",
+	engine.CheckRegion:     "my region and epoch = the write home",
+	engine.CheckVersion:    "minimum writer ≤ my version ≤ checkpoint schema",
+	engine.CheckCheckpoint: "the checkpoint's schema ≤ my version",
+	engine.CheckEpoch:      "epoch at my claim = namespace epoch",
+}
+
+// Question is the comparison in words.
+func (c Comparison) Question() string { return questions[c.Check] }
+
+// Answer says how the comparison came out, and whether that counted.
+func (c Comparison) Answer() string {
+	switch {
+	case c.Holds && c.Enforced:
+		return "true"
+	case c.Enforced:
+		return "false"
+	case c.Holds:
+		return "true, not checked"
+	}
+	return "false, not checked"
+}

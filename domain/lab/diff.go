@@ -1,0 +1,53 @@
+package lab
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Diff is one script in both modes, played to the same step.
+type Diff struct{ Safe, Unsafe Run }
+
+// DivergesAt is the first step after which the summary or a worker's state differs, or 0.
+func (d Diff) DivergesAt() int {
+	for step := range d.Safe.Steps {
+		if d.difference(step) != "" {
+			return step
+		}
+	}
+	return 0
+}
+
+func (d Diff) difference(step int) string {
+	safe, unsafe := d.Safe.Until(step), d.Unsafe.Until(step)
+	if safe.Summary() != unsafe.Summary() {
+		return fmt.Sprintf("The stored result is now %d under SAFE and %d under UNSAFE.", safe.Summary(), unsafe.Summary())
+	}
+	for _, w := range safe.Scenario.Workers {
+		safeState, _ := safe.State(w.Name)
+		if unsafeState, _ := unsafe.State(w.Name); safeState != unsafeState {
+			return fmt.Sprintf("%s is now %s under SAFE and %s under UNSAFE.", w.Name, safeState, unsafeState)
+		}
+	}
+	return ""
+}
+
+// Divergence explains the step at which the sides part.
+type Divergence struct {
+	Step         int
+	Safe, Unsafe string       // what each side did
+	Unheeded     []Comparison // what was false under UNSAFE, and went unchecked
+	Result       string
+}
+
+// Divergence returns nil while the sides agree.
+func (d Diff) Divergence() *Divergence {
+	step := d.DivergesAt()
+	if step == 0 {
+		return nil
+	}
+	unheeded := slices.DeleteFunc(slices.Clone(d.Unsafe.Steps[step].Comparisons), func(c Comparison) bool {
+		return c.Holds || c.Enforced
+	})
+	return &Divergence{step, d.Safe.Story(step), d.Unsafe.Story(step), unheeded, d.difference(step)}
+}

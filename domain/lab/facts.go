@@ -1,0 +1,152 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+)
+
+// None stands for a row or key that does not exist.
+const None = "none"
+
+// Fact is one stored value, named so that steps and sides can be compared.
+type Fact struct {
+	Layer Layer
+	Name  string
+	Value string
+}
+
+// Change is a fact before and after the latest step.
+type Change struct {
+	Fact
+	Before string
+}
+
+// Changed reports whether the step altered the fact.
+func (c Change) Changed() bool { return c.Before != c.Value }
+
+// Changes lists the stored state after the latest step beside that before it.
+func (r Run) Changes() []Change {
+	before := r.Until(max(0, len(r.Steps)-2)).Facts()
+	var changes []Change
+	for _, fact := range r.Facts() {
+		changes = append(changes, Change{fact, ValueOf(before, fact.Name)})
+	}
+	return changes
+}
+
+// ValueOf finds a fact by name.
+func ValueOf(facts []Fact, name string) string {
+	return cmp.Or(find(facts, func(f Fact) bool { return f.Name == name }).Value, None)
+}
+
+// Facts spells out the latest snapshot.
+func (r Run) Facts() []Fact {
+	f := factList{run: r, now: r.Last().After}
+	f.business()
+	f.workers()
+	f.effects()
+	f.authority()
+	f.redis()
+	return f.facts
+}
+
+type factList struct {
+	run   Run
+	now   Snapshot
+	facts []Fact
+}
+
+func (f *factList) add(layer Layer, name, format string, args ...any) {
+	f.facts = append(f.facts, Fact{layer, name, cmp.Or(fmt.Sprintf(format, args...), None)})
+}
+
+// of names a resource, unless it is the scenario's main one.
+func (f *factList) of(resource string) string {
+	if resource == f.run.Scenario.Resource {
+		return ""
+	}
+	return " of " + resource
+}
+
+func (f *factList) holder(owner engine.Owner, token engine.Token) string {
+	switch {
+	case owner == "" && token == 0:
+		return None
+	case owner == "":
+		return fmt.Sprintf("revoked, token %d", token)
+	case token == 0:
+		return fmt.Sprintf("%s (%s)", f.run.WorkerOf(owner), owner)
+	}
+	return fmt.Sprintf("%s (%s), token %d", f.run.WorkerOf(owner), owner, token)
+}
+
+func (f *factList) business() {
+	for _, s := range f.now.Summaries {
+		if !f.run.Scenario.CountsEffects() {
+			f.add(Database, "summary"+f.of(s.Resource), "%d", s.Value)
+		}
+	}
+	rows := f.now.Resources
+	if main := f.run.Scenario.Resource; find(rows, func(row ResourceRow) bool { return row.Resource == main }).Resource == "" {
+		rows = append([]ResourceRow{{Resource: main}}, rows...)
+	}
+	for _, row := range rows {
+		f.add(Database, "last accepted fence"+f.of(row.Resource), "%s", TokenText(row.Fence))
+		f.add(Database, "claim"+f.of(row.Resource), "%s", f.holder(row.ClaimedOwner, row.ClaimedToken))
+	}
+}
+
+func (f *factList) workers() {
+	for _, w := range f.run.Scenario.Workers {
+		if state, reason := f.run.State(w.Name); reason == "" {
+			f.add(Database, "execution of "+w.Name, "%s", state)
+		} else {
+			f.add(Database, "execution of "+w.Name, "%s: %s", state, string(reason))
+		}
+	}
+	f.add(Database, "checkpoints", "%d", len(f.now.Checkpoints))
+}
+
+func (f *factList) effects() {
+	if !f.run.Scenario.HasEffects() {
+		return
+	}
+	for _, e := range f.now.Effects {
+		f.add(External, "outbox "+e.Key, "%s, attempts %d", e.State, e.Attempts)
+		f.add(External, "receipt "+e.Key, "%s", e.Receipt)
+	}
+	f.add(External, "applied by the provider", "%d", len(f.now.Ledger))
+}
+
+func (f *factList) authority() {
+	a := f.now.Authority
+	f.add(Database, Tenant, "%s, revision %d", either(!a.Active, "active", "removed"), a.Revision)
+	f.add(Database, "write home", "%s, epoch %d", a.Home, a.RegionEpoch)
+	f.add(Database, "rollout", "writer ≥ %d, schema %d", a.MinWriter, a.CheckpointSchema)
+	f.add(Database, "namespace epoch", "%d", a.Epoch)
+}
+
+func (f *factList) redis() {
+	for _, key := range f.now.Keys {
+		where := ""
+		if key.Region != f.run.Scenario.Home {
+			where = " in " + key.Region
+		}
+		if key.Kind == "" {
+			f.add(Coordination, "counter"+f.of(key.Name)+where, "%s", TokenText(key.Token))
+		} else {
+			f.add(Coordination, string(key.Kind)+" lease"+f.of(key.Name)+where, "%s", f.holder(key.Owner, key.Token))
+		}
+	}
+}
+
+// TokenText is a token, or None.
+func TokenText(token engine.Token) string {
+	if token == 0 {
+		return None
+	}
+	return strconv.FormatInt(int64(token), 10)
+}

@@ -1,0 +1,82 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Profile is a set of features that a process offers.
+type Profile string
+
+// ProfileProd turns the whole lab off, whatever else is listed.
+const (
+	ProfileLab       Profile = "lab"
+	ProfileLabUnsafe Profile = "lab-unsafe"
+	ProfileProd      Profile = "prod"
+)
+
+// ErrGateClosed is matched by every refusal of the gate.
+var ErrGateClosed = errors.New("the gate is closed")
+
+// Gate decides what may run. Removing a safeguard takes two keys, so that no
+// single slip in a deployment's settings can allow it.
+type Gate struct {
+	Profiles      []Profile
+	UnsafeEnabled bool
+}
+
+// ParseProfiles reads a comma list. An empty one means the lab.
+func ParseProfiles(list string) ([]Profile, error) {
+	var profiles []Profile
+	for name := range strings.SplitSeq(list, ",") {
+		if strings.TrimSpace(name) == "" {
+			continue
+		}
+		profile, err := Choose("profile", name, []Profile{ProfileLab, ProfileLabUnsafe, ProfileProd})
+		if err != nil {
+			return nil, err
+		}
+		profiles = append(profiles, profile)
+	}
+	if len(profiles) == 0 {
+		return []Profile{ProfileLab}, nil
+	}
+	return profiles, nil
+}
+
+// String is the list of profiles.
+func (g Gate) String() string { return join(g.Profiles, ",") }
+
+// LabOn reports whether any scenario may run.
+func (g Gate) LabOn() bool { return !slices.Contains(g.Profiles, ProfileProd) }
+
+// Open reports whether a safeguard may be removed.
+func (g Gate) Open() bool { return len(g.Missing()) == 0 }
+
+// Missing lists the changes to the command line that would open the gate.
+func (g Gate) Missing() []string {
+	var missing []string
+	if !g.LabOn() {
+		missing = append(missing, "remove prod from --profile")
+	}
+	if !slices.Contains(g.Profiles, ProfileLabUnsafe) {
+		missing = append(missing, "add --profile lab-unsafe")
+	}
+	if !g.UnsafeEnabled {
+		missing = append(missing, "add --unsafe-enabled")
+	}
+	return missing
+}
+
+// Admit returns an error that names what is missing, unless runs in mode are allowed.
+func (g Gate) Admit(mode Mode) error {
+	switch {
+	case mode == Unsafe && !g.Open():
+		return fmt.Errorf("%w: to run with a safeguard removed, %s", ErrGateClosed, strings.Join(g.Missing(), " and "))
+	case !g.LabOn():
+		return fmt.Errorf("%w: profile prod turns the lab off; remove prod from --profile", ErrGateClosed)
+	}
+	return nil
+}

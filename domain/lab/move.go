@@ -1,0 +1,205 @@
+package lab
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// RelayName is the actor that works the outbox.
+const RelayName = "relay"
+
+// Move is one action in a script.
+type Move struct {
+	Verb    Verb
+	Actor   string // a worker's name, or RelayName
+	To      Point
+	Region  string
+	Version int
+	Caption string
+}
+
+// Verb is the kind of a move.
+type Verb string
+
+// The verbs. Time passes only through Expire and ExpireEffects.
+const (
+	RunTo         Verb = "run"
+	Retry         Verb = "retry"
+	Freeze        Verb = "freeze"
+	Expire        Verb = "expire"
+	LoseCounter   Verb = "lose-counter"
+	DropReply     Verb = "drop-reply"
+	ExpireEffects Verb = "expire-effects"
+	RemoveTenant  Verb = "remove-tenant"
+	MoveRegion    Verb = "move-region"
+	RaiseSchema   Verb = "raise-schema"
+	RaiseWriter   Verb = "raise-writer"
+	AdvanceEpoch  Verb = "advance-epoch"
+)
+
+// operand is what follows a verb.
+type operand string
+
+const (
+	nothing      operand = ""
+	aWorker      operand = " WORKER"
+	aDestination operand = " WORKER [to POINT]"
+	aRegion      operand = " REGION"
+	aVersion     operand = " VERSION"
+)
+
+type grammar struct {
+	verb    Verb
+	operand operand
+	layer   Layer
+	caption string // the default; %s is the operand
+}
+
+var grammars = []grammar{
+	{RunTo, aDestination, Coordination, "%s proceeds"},
+	{Retry, aDestination, Coordination, "%s tries again"},
+	{Freeze, aWorker, Coordination, "%s freezes"},
+	{Expire, aWorker, Coordination, "%s's leases expire"},
+	{LoseCounter, nothing, Coordination, "Redis loses its counters and leases"},
+	{DropReply, nothing, External, "The provider's next reply will be lost"},
+	{ExpireEffects, nothing, External, "The outbox's waits run out"},
+	{RemoveTenant, nothing, Database, "The tenant is removed"},
+	{MoveRegion, aRegion, Database, "The write home moves to %s"},
+	{RaiseSchema, aVersion, Database, "The checkpoint schema goes to %s"},
+	{RaiseWriter, aVersion, Database, "The minimum writer goes to %s"},
+	{AdvanceEpoch, nothing, Database, "The namespace epoch is advanced"},
+}
+
+func (v Verb) grammar() grammar {
+	return grammars[slices.IndexFunc(grammars, func(g grammar) bool { return g.verb == v })]
+}
+
+// Point is a place between two calls, where an actor can be parked.
+type Point string
+
+// The points, in the order in which they are passed.
+const (
+	Start     Point = "start"
+	Leading   Point = "leader"
+	Leased    Point = "leased"
+	Claimed   Point = "claimed"
+	Read      Point = "read"
+	Called    Point = "called"
+	Committed Point = "committed"
+	Done      Point = "done"
+)
+
+var (
+	allPoints    = []Point{Start, Leading, Leased, Claimed, Read, Called, Committed, Done}
+	workerPoints = []Point{Leading, Leased, Claimed, Read, Committed, Done}
+	relayPoints  = []Point{Claimed, Called, Done}
+)
+
+// Before reports whether p is passed earlier than other.
+func (p Point) Before(other Point) bool {
+	return slices.Index(allPoints, p) < slices.Index(allPoints, other)
+}
+
+// operandText is the first word after the verb.
+func (m Move) operandText() string {
+	if m.Version != 0 {
+		return strconv.Itoa(m.Version)
+	}
+	return m.Actor + m.Region
+}
+
+// String is the move as a script spells it, without its caption.
+func (m Move) String() string {
+	text := strings.TrimSpace(string(m.Verb) + " " + m.operandText())
+	if m.To != "" && m.To != Done {
+		text += " to " + string(m.To)
+	}
+	return text
+}
+
+// Text is the move's caption, or a plain one if the script gave none.
+func (m Move) Text() string {
+	if m.Caption != "" {
+		return m.Caption
+	}
+	subject := m.operandText()
+	if m.Actor == RelayName {
+		subject = "The relay"
+	}
+	text := strings.Replace(m.Verb.grammar().caption, "%s", subject, 1)
+	if m.To != "" {
+		text += fmt.Sprintf(", until %s", m.To)
+	}
+	return text
+}
+
+// maxVersion bounds writer versions and rollout markers.
+const maxVersion = 1000
+
+// ParseMove reads a move such as "run A to leased".
+func (s *Scenario) ParseMove(text string) (Move, error) {
+	verb, words, err := parseVerb(text)
+	if err != nil {
+		return Move{}, err
+	}
+	move, g := Move{Verb: verb}, verb.grammar()
+	switch {
+	case g.operand == nothing && len(words) == 0:
+	case g.operand == aWorker && len(words) == 1:
+		move.Actor, err = Choose("worker", words[0], s.actors(verb))
+	case g.operand == aDestination && (len(words) == 1 || len(words) == 3 && fold(words[1]) == "to"):
+		if move.Actor, err = Choose("worker", words[0], s.actors(verb)); err == nil {
+			move.To, err = parsePoint(move.Actor, words[1:])
+		}
+	case g.operand == aRegion && len(words) == 1:
+		move.Region, err = parseName("a region", strings.ToLower(words[0]))
+	case g.operand == aVersion && len(words) == 1:
+		var version int64
+		version, err = ParseNumber("a version", words[0], 1, maxVersion)
+		move.Version = int(version)
+	default:
+		err = inputErrorf("cannot read the move %s; write: %s%s", Quote(text), verb, g.operand)
+	}
+	return move, err
+}
+
+// parseVerb takes "remove tenant" as readily as "remove-tenant".
+func parseVerb(text string) (Verb, []string, error) {
+	verbs := make([]Verb, len(grammars))
+	for i, g := range grammars {
+		verbs[i] = g.verb
+	}
+	words := strings.Fields(text)
+	for n := min(3, len(words)); n > 0; n-- {
+		if verb, err := Choose("move", strings.Join(words[:n], "-"), verbs); err == nil {
+			return verb, words[n:], nil
+		}
+	}
+	_, err := Choose("move", text, verbs)
+	return "", nil, err
+}
+
+func parsePoint(actor string, words []string) (Point, error) {
+	switch {
+	case len(words) == 0:
+		return Done, nil
+	case actor == RelayName:
+		return Choose("point for the relay", words[1], relayPoints)
+	default:
+		return Choose("point", words[1], workerPoints)
+	}
+}
+
+// actors lists who can be the subject of verb.
+func (s *Scenario) actors(verb Verb) []string {
+	var names []string
+	for _, w := range s.Workers {
+		names = append(names, w.Name)
+	}
+	if s.HasEffects() && verb != Retry && verb != Expire {
+		names = append(names, RelayName)
+	}
+	return names
+}

@@ -1,0 +1,165 @@
+package lab
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+)
+
+// Limits on a script.
+const (
+	MaxWorkers = 4
+	MaxMoves   = 60
+	maxTitle   = 80
+	maxCaption = 160
+	maxStory   = 600
+	maxAmount  = 1_000_000_000
+)
+
+// Parse reads a scenario file. An error names the file, the line and what would be valid there.
+func Parse(file string, data []byte) (*Scenario, error) {
+	r := &reader{file: strings.Trim(Quote(file), `"`)}
+	root := r.document(data)
+	if root == nil {
+		return nil, r.err
+	}
+	f := r.fields(root, "a scenario", "name", "title", "story", "safeguard", "first-token", "seed",
+		"resource", "revision", "home", "region-epoch", "provider", "workers", "moves")
+	for _, required := range []string{"safeguard", "workers", "moves"} {
+		if f[required] == nil {
+			r.failf(root, "a scenario needs `%s:`", required)
+		}
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+
+	s := &Scenario{
+		Name:        value(r, f["name"], nameFromFile(file), parseScenarioName),
+		Story:       r.text(f["story"], "the story", "", maxStory),
+		Safeguard:   choice(r, f["safeguard"], "safeguard", "", Safeguards()...),
+		FirstToken:  engine.Token(r.number(f["first-token"], "first-token", 1, 1, MaxFirstToken)),
+		Seed:        r.number(f["seed"], "seed", 1, 0, maxAmount),
+		Resource:    r.name(f["resource"], "a resource", "summary:tenant-a:2026-07"),
+		Revision:    r.number(f["revision"], "revision", 1, 1, maxAmount),
+		Home:        strings.ToLower(r.name(f["home"], "a region", "region-a")),
+		RegionEpoch: r.number(f["region-epoch"], "region-epoch", 1, 1, maxAmount),
+		Provider:    choice(r, f["provider"], "provider", CarefulProvider, CarefulProvider, BlindProvider),
+	}
+	s.Title = r.text(f["title"], "the title", s.Name, maxTitle)
+	r.workers(s, f["workers"])
+	if f["resource"] == nil && len(s.Workers) > 0 {
+		s.Resource = s.Workers[0].Resource
+	}
+	r.moves(s, f["moves"])
+	if r.err != nil {
+		return nil, r.err
+	}
+	return s, nil
+}
+
+var (
+	scenarioName = regexp.MustCompile(`^[A-Z0-9][A-Z0-9_]{0,63}$`)
+	workerName   = regexp.MustCompile(`^[\pL\pN][\pL\pN_-]{0,11}$`)
+	notInName    = regexp.MustCompile(`[^A-Z0-9]+`)
+)
+
+func parseScenarioName(text string) (string, error) {
+	name := strings.ToUpper(strings.ReplaceAll(fold(text), "-", "_"))
+	if !scenarioName.MatchString(name) {
+		return "", inputErrorf("a name is up to 64 of A-Z, 0-9, _ and -, not %s; free text goes in `title:`", Quote(text))
+	}
+	return name, nil
+}
+
+func nameFromFile(file string) string {
+	base := strings.ToUpper(strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
+	if name := strings.Trim(notInName.ReplaceAllString(base, "_"), "_"); scenarioName.MatchString(name) {
+		return name
+	}
+	return "UNNAMED"
+}
+
+func (r *reader) workers(s *Scenario, node *yaml.Node) {
+	r.pairs(node, "workers", func(key, settings *yaml.Node) {
+		if !workerName.MatchString(key.Value) || fold(key.Value) == RelayName || fold(key.Value) == "effects" {
+			r.failf(key, "a worker's name is up to 12 letters, digits, _ and -, other than relay and effects; not %s", Quote(key.Value))
+		}
+		if len(s.Workers) == MaxWorkers {
+			r.failf(key, "a scenario may have %d workers", MaxWorkers)
+			return
+		}
+		f := r.fields(settings, "a worker", "job", "key", "resource", "region", "version", "write", "effect")
+		s.Workers = append(s.Workers, Worker{
+			Name: key.Value,
+			Job:  r.name(f["job"], "a job", "monthly-summary"),
+			// Keys differ unless the script says otherwise, or once-per-tick would mask a missing fence.
+			Key:      r.name(f["key"], "a key", "run-"+key.Value),
+			Resource: r.name(f["resource"], "a resource", s.Resource),
+			Region:   strings.ToLower(r.name(f["region"], "a region", s.Home)),
+			Version:  int(r.number(f["version"], "a version", 1, 1, maxVersion)),
+			Write:    value(r, f["write"], Write{}, parseWrite),
+			Effect:   r.name(f["effect"], "an effect's key", ""),
+		})
+	})
+	if len(s.Workers) == 0 {
+		r.failf(node, "a scenario needs at least one worker, such as `A: {write: add 10}`")
+	}
+}
+
+func parseWrite(text string) (Write, error) {
+	switch words := strings.Fields(strings.ToLower(text)); {
+	case len(words) == 1 && words[0] == string(SetToken):
+		return Write{Kind: SetToken}, nil
+	case len(words) == 2 && (words[0] == string(Add) || words[0] == string(Set)):
+		amount, err := ParseNumber("the amount", words[1], -maxAmount, maxAmount)
+		return Write{Kind: WriteKind(words[0]), Amount: amount}, err
+	}
+	return Write{}, inputErrorf("cannot read the write %s; valid: add NUMBER, set NUMBER, token", Quote(text))
+}
+
+// moves reads items of the form `- move` or `- move: caption`.
+func (r *reader) moves(s *Scenario, node *yaml.Node) {
+	if node.Kind != yaml.SequenceNode || len(node.Content) == 0 {
+		r.failf(node, "moves must be a list, with lines such as `- run A to leased`")
+		return
+	}
+	rollout := rollout{schema: 1, writer: 1}
+	for i, item := range node.Content {
+		if i == MaxMoves {
+			r.failf(item, "a scenario may have %d moves", MaxMoves)
+		}
+		var caption *yaml.Node
+		if item.Kind == yaml.MappingNode && len(item.Content) == 2 {
+			item, caption = item.Content[0], item.Content[1]
+		}
+		move := value(r, item, Move{}, s.ParseMove)
+		if r.err != nil {
+			return
+		}
+		move.Caption = r.text(caption, "a caption", "", maxCaption)
+		r.check(item, rollout.apply(move))
+		s.Moves = append(s.Moves, move)
+	}
+}
+
+// rollout follows the markers through a script, to refuse at once what PostgreSQL would refuse later.
+type rollout struct{ schema, writer int }
+
+func (r *rollout) apply(move Move) error {
+	switch {
+	case move.Verb == RaiseSchema && move.Version < r.schema, move.Verb == RaiseWriter && move.Version < r.writer:
+		return inputErrorf("%s would lower a rollout marker; they never go down", move)
+	case move.Verb == RaiseWriter && move.Version > r.schema:
+		return inputErrorf("the minimum writer may not pass the checkpoint schema; put `raise-schema %d` first", move.Version)
+	case move.Verb == RaiseSchema:
+		r.schema = move.Version
+	case move.Verb == RaiseWriter:
+		r.writer = move.Version
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package lab
+
+import (
+	"context"
+	"time"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/invariant"
+)
+
+// RecentRun is a finished run: enough to list it, and to rebuild it.
+type RecentRun struct {
+	Scenario   string            `db:"scenario"`
+	Mode       Mode              `db:"mode"`
+	FirstToken engine.Token      `db:"first_token"`
+	Expected   int64             `db:"expected"`
+	Final      int64             `db:"final"`
+	Verdict    invariant.Verdict `db:"verdict"`
+	FinishedAt time.Time         `db:"finished_at"`
+}
+
+// Archive keeps a bounded number of finished runs.
+type Archive interface {
+	Keep(ctx context.Context, run RecentRun) error
+	// Recent lists up to limit runs in the given modes, newest first.
+	Recent(ctx context.Context, limit int, modes ...Mode) ([]RecentRun, error)
+}
+
+func (r Run) recent() RecentRun {
+	judgement := r.Judge()
+	return RecentRun{
+		Scenario: r.Scenario.Name, Mode: r.Mode(), FirstToken: r.FirstToken,
+		Expected: judgement.Expected, Final: r.Summary(), Verdict: judgement.Verdict,
+	}
+}

@@ -1,0 +1,76 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/jobsafety/jobsafety/domain/lab"
+)
+
+const (
+	// probeLimit is how long a server may stay silent before it counts as down.
+	probeLimit = 1500 * time.Millisecond
+	// healthAge is how long an answer is reused, so that many pages cost one probe.
+	healthAge = 250 * time.Millisecond
+)
+
+type prober struct {
+	pool *pgxpool.Pool
+
+	mu     sync.Mutex // held during a probe, so that callers share its answer
+	health lab.Health
+	ended  time.Time
+}
+
+// Health reports on both servers, from a probe that ended moments ago.
+func (b *Backend) Health(ctx context.Context) lab.Health {
+	return b.HealthSince(ctx, time.Now().Add(-healthAge))
+}
+
+// HealthSince is Health from a probe that ended after a given time.
+func (b *Backend) HealthSince(ctx context.Context, since time.Time) lab.Health {
+	p := &b.prober
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ended.After(since) {
+		return p.health
+	}
+	// The answer is shared, so one caller's hanging up must not spoil it.
+	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), probeLimit)
+	defer done()
+
+	health := lab.Health{{Name: "PostgreSQL"}, {Name: "Redis"}}
+	var probes sync.WaitGroup
+	probes.Go(func() { health[0].Version = b.postgresVersion(ctx) })
+	probes.Go(func() { health[1].Version = b.redisVersion(ctx) })
+	probes.Wait()
+	p.health, p.ended = health, time.Now()
+	return health
+}
+
+func (b *Backend) postgresVersion(ctx context.Context) string {
+	for range 2 { // the kept connection may date from before a restart
+		var version string
+		if b.prober.pool.QueryRow(ctx, `SHOW server_version`).Scan(&version) == nil {
+			number, _, _ := strings.Cut(version, " ")
+			return number
+		}
+		b.prober.pool.Reset()
+	}
+	return ""
+}
+
+// redisVersion dials afresh, because go-redis goes on refusing for a while after failed dials.
+func (b *Backend) redisVersion(ctx context.Context) string {
+	client := b.NewRedis()
+	defer client.Close()
+	if client.Ping(ctx).Err() != nil {
+		return ""
+	}
+	return cmp.Or(client.InfoMap(ctx, "server").Item("Server", "redis_version"), "unknown") // an ACL may forbid INFO
+}

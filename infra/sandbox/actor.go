@@ -1,0 +1,86 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/lab"
+)
+
+// actor is one execution, or one attempt of the relay: a goroutine that sleeps until a move wakes it.
+type actor struct {
+	name  string
+	world *world
+	life  context.Context
+
+	at, until lab.Point
+	wake      chan struct{}
+	parked    chan struct{}
+
+	owner     engine.Owner
+	wrote     int64 // what the job means to store
+	committed bool  // as far as the worker knows
+}
+
+// spawn starts body, which parks before its first call.
+func (w *world) spawn(name string, body func(*actor)) *actor {
+	a := &actor{name: name, world: w, life: w.life, until: lab.Start, wake: make(chan struct{}), parked: make(chan struct{}, 1)}
+	w.actors[name] = a
+	w.host.background.Go(func() {
+		body(a)
+		a.at = lab.Done
+		close(a.parked)
+	})
+	<-a.parked
+	return a
+}
+
+// runTo is the mover's side. It does nothing if the actor has passed the point.
+func (a *actor) runTo(point lab.Point) {
+	if !a.at.Before(point) {
+		return
+	}
+	a.until = point
+	select {
+	case a.wake <- struct{}{}:
+		<-a.parked
+	case <-a.life.Done():
+	}
+}
+
+// pause is the actor's side: it is about to make the call that follows point.
+func (a *actor) pause(point lab.Point) error {
+	if a.life.Err() == nil && !point.Before(a.until) {
+		a.at = point
+		a.parked <- struct{}{}
+		select {
+		case <-a.wake:
+		case <-a.life.Done():
+		}
+	}
+	return a.life.Err()
+}
+
+// record notes a call's answer and passes its error on. An error that is no
+// answer fails the move, so that an outage never passes for a result.
+func (a *actor) record(event lab.Event, err error) error {
+	event.Actor, event.Owner, event.Reason = a.name, a.owner, engine.ReasonOf(err)
+	event.Missed = event.Missed || errors.Is(err, engine.ErrLeaseLost)
+	if err != nil && event.Reason == "" && !event.Missed {
+		return a.check(err)
+	}
+	a.world.note(event)
+	return err
+}
+
+// check is record for a call that has no event.
+func (a *actor) check(err error) error {
+	if err != nil && a.life.Err() == nil {
+		a.world.fault = err
+		a.world.end()
+	}
+	return err
+}
+
+func (w *world) note(event lab.Event) { w.trace.Events = append(w.trace.Events, event) }

@@ -1,0 +1,43 @@
+package sandbox
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/jobsafety/jobsafety/domain/lab"
+)
+
+// KeptRuns bounds the table of recent runs.
+const KeptRuns = 200
+
+// Keep implements [lab.Archive].
+func (l *Lab) Keep(ctx context.Context, run lab.RecentRun) error {
+	batch := &pgx.Batch{}
+	batch.Queue(asynchronousSQL)
+	batch.Queue(keepSQL, run.Scenario, string(run.Mode), int64(run.FirstToken), run.Expected, run.Final, string(run.Verdict), KeptRuns)
+	_, err := watch(ctx, l, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, l.pool.SendBatch(ctx, batch).Close()
+	})
+	return err
+}
+
+// Recent implements [lab.Archive].
+func (l *Lab) Recent(ctx context.Context, limit int, modes ...lab.Mode) ([]lab.RecentRun, error) {
+	return watch(ctx, l, func(ctx context.Context) (runs []lab.RecentRun, err error) {
+		err = l.reader.SelectContext(ctx, &runs, recentSQL, modes, limit)
+		return runs, err
+	})
+}
+
+const (
+	// Rows that another run is already pruning are skipped, so runs never wait for each other here.
+	keepSQL = `WITH kept AS (
+  INSERT INTO jobsafety_lab.recent_runs (scenario, mode, first_token, expected, final, verdict)
+  VALUES ($1, $2, $3, $4, $5, $6) RETURNING id)
+DELETE FROM jobsafety_lab.recent_runs WHERE id = ANY (ARRAY(
+  SELECT id FROM jobsafety_lab.recent_runs WHERE id <= (SELECT id FROM kept) - $7 FOR UPDATE SKIP LOCKED))`
+
+	recentSQL = `SELECT scenario, mode, first_token, expected, final, verdict, finished_at
+  FROM jobsafety_lab.recent_runs WHERE mode = ANY ($1) ORDER BY id DESC LIMIT $2`
+)

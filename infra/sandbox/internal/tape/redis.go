@@ -1,0 +1,73 @@
+package tape
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/infra/internal/redislease"
+)
+
+// Redis is a go-redis hook. It records only the commands that moves use, so a
+// connection's handshake, with its password, never reaches a page.
+type Redis struct{}
+
+var _ redis.Hook = Redis{}
+
+// DialHook implements [redis.Hook].
+func (Redis) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+// ProcessPipelineHook implements [redis.Hook]. Only the lab's own reads use pipelines.
+func (Redis) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+// ProcessHook implements [redis.Hook].
+func (Redis) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		err := next(ctx, cmd)
+		if t, name := from(ctx), cmd.Name(); t != nil && (name == "evalsha" || name == "eval" || name == "del") {
+			t.add(lab.Exchange{Layer: lab.Coordination, Command: command(cmd), Reply: reply(cmd, err), Failed: err != nil})
+		}
+		return err
+	}
+}
+
+// command shows a script by the name of its file.
+func command(cmd redis.Cmder) string {
+	text := strings.ToUpper(cmd.Name())
+	for _, arg := range cmd.Args()[1:] {
+		word := fmt.Sprint(arg)
+		if file := redislease.ScriptName(word); file != "" {
+			text += " <" + file + ">"
+		} else if strings.Contains(word, "{") {
+			text += "\n  " + word
+		} else {
+			text += " " + word
+		}
+	}
+	return text
+}
+
+func reply(cmd redis.Cmder, err error) string {
+	if errors.Is(err, redis.Nil) {
+		return "(nil)"
+	}
+	if refusal, ok := errors.AsType[redis.Error](err); ok {
+		return refusal.Error()
+	}
+	if err != nil {
+		return "no reply"
+	}
+	switch cmd := cmd.(type) {
+	case *redis.Cmd:
+		return fmt.Sprintf("%#v", cmd.Val())
+	case *redis.IntCmd:
+		return fmt.Sprint(cmd.Val())
+	}
+	return "OK"
+}

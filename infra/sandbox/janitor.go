@@ -1,0 +1,138 @@
+package sandbox
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// missedSweeps is how many sweeps a lab may miss before others take it for dead.
+	missedSweeps = 4
+	sweepBatch   = 1000 // sandboxes that one sweep removes, and that wait for one in memory
+	sweepLimit   = 2 * time.Second
+)
+
+// footprint is everything that a sandbox may have stored.
+type footprint struct {
+	Namespace string
+	RedisKeys []string
+}
+
+// janitor vouches for this lab's sandboxes, and removes those that nobody vouches for.
+type janitor struct {
+	pool  *pgxpool.Pool
+	redis *redis.Client
+	every time.Duration
+	log   *slog.Logger
+
+	mu     sync.Mutex
+	live   map[string]bool
+	broken []footprint // closed while a server was away
+}
+
+func newJanitor(pool *pgxpool.Pool, client *redis.Client, every time.Duration, log *slog.Logger) *janitor {
+	return &janitor{pool: pool, redis: client, every: every, log: log, live: map[string]bool{}}
+}
+
+func (j *janitor) grace() float64 { return (missedSweeps * j.every).Seconds() }
+
+func (j *janitor) adopt(f footprint) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.live[f.Namespace] = true
+}
+
+// release removes a sandbox now if the servers are fit for it, and otherwise at a later sweep.
+func (j *janitor) release(ctx context.Context, f footprint, fit bool) {
+	ctx, done := context.WithTimeout(ctx, sweepLimit)
+	defer done()
+	removed := fit && j.remove(ctx, f) == nil
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	delete(j.live, f.Namespace)
+	if !removed && len(j.broken) < sweepBatch { // past that, its row in sandboxes still expires
+		j.broken = append(j.broken, f)
+	}
+}
+
+func (j *janitor) run(ctx context.Context) {
+	for tick := time.Tick(j.every); ctx.Err() == nil; {
+		if err := j.sweep(ctx); err != nil {
+			j.log.DebugContext(ctx, "sandboxes wait for the next sweep", "cause", err)
+		}
+		select {
+		case <-tick:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (j *janitor) sweep(ctx context.Context) error {
+	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), sweepLimit)
+	defer done()
+	j.mu.Lock()
+	live, broken := slices.Collect(maps.Keys(j.live)), slices.Clone(j.broken)
+	j.mu.Unlock()
+
+	if _, err := j.pool.Exec(ctx, vouchSQL, live, j.grace()); err != nil {
+		return err
+	}
+	rows, _ := j.pool.Query(ctx, expiredSQL, sweepBatch) // CollectRows returns the error
+	expired, err := pgx.CollectRows(rows, pgx.RowToStructByPos[footprint])
+	if err != nil {
+		return err
+	}
+	if err := j.remove(ctx, append(expired, broken...)...); err != nil {
+		return err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.broken = slices.Delete(j.broken, 0, len(broken))
+	return nil
+}
+
+// remove takes the keys first, because the rows are the only list of them.
+func (j *janitor) remove(ctx context.Context, footprints ...footprint) error {
+	if len(footprints) == 0 {
+		return nil
+	}
+	keys, rows := j.redis.Pipeline(), &pgx.Batch{}
+	rows.Queue(asynchronousSQL)
+	for _, f := range footprints {
+		keys.Del(ctx, f.RedisKeys...)
+		rows.Queue(removeSQL, f.Namespace)
+	}
+	if _, err := keys.Exec(ctx); err != nil {
+		return err
+	}
+	return j.pool.SendBatch(ctx, rows).Close()
+}
+
+const (
+	// Setting up and clearing away need not wait for the disk. The engine's commits still do.
+	asynchronousSQL = `SELECT set_config('synchronous_commit', 'off', true)`
+
+	vouchSQL   = `UPDATE jobsafety_lab.sandboxes SET expires_at = now() + make_interval(secs => $2) WHERE namespace = ANY ($1)`
+	expiredSQL = `SELECT namespace, redis_keys FROM jobsafety_lab.sandboxes WHERE expires_at < now() LIMIT $1`
+
+	// Receipts go with their effects.
+	removeSQL = `WITH
+  a AS (DELETE FROM jobsafety_lab.effects     WHERE namespace = $1),
+  b AS (DELETE FROM jobsafety_lab.executions  WHERE namespace = $1),
+  c AS (DELETE FROM jobsafety_lab.checkpoints WHERE namespace = $1),
+  d AS (DELETE FROM jobsafety_lab.resources   WHERE namespace = $1),
+  e AS (DELETE FROM jobsafety_lab.summaries   WHERE namespace = $1),
+  f AS (DELETE FROM jobsafety_lab.tenants     WHERE namespace = $1),
+  g AS (DELETE FROM jobsafety_lab.namespaces  WHERE namespace = $1),
+  h AS (DELETE FROM jobsafety_lab.canaries    WHERE namespace = $1)
+DELETE FROM jobsafety_lab.sandboxes WHERE namespace = $1`
+)

@@ -1,0 +1,100 @@
+// Package sandbox gives each lab run a world of its own on shared servers: a
+// namespace in the schema jobsafety_lab, a Redis key prefix, and an account with
+// the lab's provider. It is not API.
+//
+// A worker is the real engine in a goroutine. Its calls pass through
+//
+//	engine → naive variant, if any → pause and record → real adapter → server
+//
+// Workers park only between calls, never inside a transaction. So a parked run
+// holds no connection and no lock, and a move cannot block on another worker.
+package sandbox
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jmoiron/sqlx"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/infra/backend"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/provider"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
+	"github.com/jobsafety/jobsafety/migrations"
+)
+
+const (
+	// forever is every real TTL, claim and backoff in a sandbox. It outlasts the
+	// sandbox, so time passes only when a move says so.
+	forever = 24 * time.Hour
+
+	// DefaultSweep is how often a lab clears up. What a crashed one left goes within five of these.
+	DefaultSweep = 15 * time.Second
+)
+
+// Lab implements [lab.Worlds] and [lab.Archive].
+type Lab struct {
+	backend   *backend.Backend
+	pool      *pgxpool.Pool
+	reader    *sqlx.DB
+	redis     *redis.Client
+	provider  *provider.Server
+	transport *http.Transport
+	janitor   *janitor
+
+	background sync.WaitGroup // the janitor, and every actor
+	stop       context.CancelFunc
+}
+
+var (
+	_ lab.Worlds  = (*Lab)(nil)
+	_ lab.Archive = (*Lab)(nil)
+)
+
+// Start migrates the lab's schema and starts its provider. The caller must Close the Lab.
+func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, log *slog.Logger) (*Lab, error) {
+	pool, err := servers.NewPool(ctx, tape.Postgres{})
+	if err != nil {
+		return nil, err
+	}
+	l := &Lab{backend: servers, pool: pool}
+	for _, set := range []migrations.Set{migrations.Engine, migrations.Lab} {
+		if err == nil {
+			err = postgres.Migrate(ctx, pool, postgres.Lab, set)
+		}
+	}
+	if err == nil {
+		l.provider, err = provider.Start(ctx)
+	}
+	if err != nil {
+		pool.Close()
+		return nil, err
+	}
+	l.reader = sqlx.NewDb(stdlib.OpenDBFromPool(pool), "pgx")
+	l.redis = servers.NewRedis()
+	l.redis.AddHook(tape.Redis{})
+	l.transport = &http.Transport{MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute}
+	l.janitor = newJanitor(pool, l.redis, sweep, log)
+
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	l.background.Go(func() { l.janitor.run(ctx) })
+	return l, nil
+}
+
+// Close releases the lab's connections. Its worlds must have been closed.
+func (l *Lab) Close() {
+	l.stop()
+	l.background.Wait()
+	l.provider.Close()
+	l.transport.CloseIdleConnections()
+	_ = l.redis.Close()
+	_ = l.reader.Close()
+	l.pool.Close()
+}

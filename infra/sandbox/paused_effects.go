@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"context"
+	"time"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/lab"
+)
+
+// pausedOutbox parks the relay before each of its two transactions.
+type pausedOutbox struct {
+	*actor
+	real engine.Outbox
+}
+
+func (p pausedOutbox) ClaimEffect(_ context.Context, providers []string, ttl time.Duration) (engine.Attempt, bool, error) {
+	if err := p.pause(lab.Start); err != nil {
+		return engine.Attempt{}, false, err
+	}
+	attempt, found, err := p.real.ClaimEffect(p.life, providers, ttl)
+	event := lab.Event{Kind: lab.ClaimEffectEvent, Effect: attempt.Key, Value: int64(attempt.Number), Missed: err == nil && !found}
+	return attempt, found, p.record(event, err)
+}
+
+func (p pausedOutbox) CompleteEffect(_ context.Context, attempt engine.Attempt, outcome engine.Outcome) (bool, error) {
+	if err := p.pause(lab.Called); err != nil {
+		return false, err
+	}
+	stored, err := p.real.CompleteEffect(p.life, attempt, outcome)
+	event := lab.Event{Kind: lab.CompleteEffectEvent, Effect: attempt.Key, Answer: string(outcome.State), Missed: err == nil && !stored}
+	return stored, p.record(event, err)
+}
+
+// pausedProvider parks an actor before each HTTP call, and records what the ledger gained from it.
+type pausedProvider struct {
+	*actor
+	engine.Provider
+}
+
+func (p pausedProvider) Send(_ context.Context, id engine.OperationID, body []byte) (engine.Reply, error) {
+	return p.call(lab.SendEvent, id, func() (engine.Reply, error) { return p.Provider.Send(p.life, id, body) })
+}
+
+func (p pausedProvider) LookUp(_ context.Context, id engine.OperationID) (engine.Reply, error) {
+	return p.call(lab.LookUpEvent, id, func() (engine.Reply, error) { return p.Provider.LookUp(p.life, id) })
+}
+
+func (p pausedProvider) call(kind lab.EventKind, id engine.OperationID, request func() (engine.Reply, error)) (engine.Reply, error) {
+	if err := p.pause(lab.Claimed); err != nil {
+		return engine.Reply{}, err
+	}
+	account := p.world.account
+	applied, dropped := len(account.Ledger()), account.Dropped()
+	reply, err := request()
+	err = p.record(lab.Event{Kind: kind, Operation: id, Answer: string(reply.Answer), Missed: account.Dropped() > dropped}, err)
+	for _, line := range account.Ledger()[applied:] {
+		applied++
+		p.world.note(lab.Event{Kind: lab.ApplyEvent, Effect: line.Effect, Operation: line.Operation, Value: int64(applied)})
+	}
+	return reply, err
+}

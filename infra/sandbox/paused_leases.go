@@ -1,0 +1,53 @@
+package sandbox
+
+import (
+	"context"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/lab"
+)
+
+// pausedLeases parks an actor before each call to Redis, and records the answer.
+type pausedLeases struct {
+	*actor
+	real engine.Leases
+}
+
+func (p pausedLeases) Lead(_ context.Context, lease engine.Lease) error {
+	if err := p.pause(lab.Start); err != nil {
+		return err
+	}
+	return p.record(lab.Event{Kind: lab.LeadEvent, Lease: lease.Kind}, p.real.Lead(p.life, lease))
+}
+
+func (p pausedLeases) Acquire(_ context.Context, lease engine.Lease) (engine.Token, error) {
+	if err := p.pause(lab.Leading); err != nil {
+		return 0, err
+	}
+	token, err := p.real.Acquire(p.life, lease)
+	return token, p.record(lab.Event{Kind: lab.AcquireEvent, Lease: lease.Kind, Token: token}, err)
+}
+
+func (p pausedLeases) Raise(_ context.Context, lease engine.Lease, floor engine.Token) (engine.Token, error) {
+	if err := p.pause(lab.Leased); err != nil {
+		return 0, err
+	}
+	token, err := p.real.Raise(p.life, lease, floor)
+	return token, p.record(lab.Event{Kind: lab.RaiseEvent, Token: token, Value: int64(floor)}, err)
+}
+
+// Renew is reached only by a naive variant: the engine's first renewal is due long after the sandbox has gone.
+func (p pausedLeases) Renew(_ context.Context, lease engine.Lease) error {
+	if err := p.life.Err(); err != nil {
+		return err
+	}
+	return p.record(lab.Event{Kind: lab.CheckLeaseEvent}, p.real.Renew(p.life, lease))
+}
+
+func (p pausedLeases) Release(_ context.Context, lease engine.Lease) error {
+	if err := p.pause(lab.Committed); err != nil {
+		return err
+	}
+	gone := p.world.expired[heldLease{lease.Kind, lease.Owner}]
+	return p.record(lab.Event{Kind: lab.ReleaseEvent, Lease: lease.Kind, Missed: gone}, p.real.Release(p.life, lease))
+}

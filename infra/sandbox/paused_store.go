@@ -1,0 +1,72 @@
+package sandbox
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
+)
+
+// pausedStore parks an actor before its claim and its commit, and records the answers.
+type pausedStore struct {
+	*actor
+	real *postgres.Store
+}
+
+func (p pausedStore) Claim(_ context.Context, e engine.Execution, checks []engine.Check) (engine.Claim, error) {
+	if err := p.pause(lab.Leased); err != nil {
+		return engine.Claim{}, err
+	}
+	if err := p.compare(lab.ClaimEvent, e, e.ClaimChecks(), checks); err != nil {
+		return engine.Claim{}, err
+	}
+	claim, err := p.real.Claim(p.life, e, checks)
+	return claim, p.record(lab.Event{Kind: lab.ClaimEvent, Token: e.Token, Value: claim.Epoch}, err)
+}
+
+func (p pausedStore) Commit(_ context.Context, c engine.Commit, checks []engine.Check, write func(*postgres.Tx) error) error {
+	if err := p.pause(lab.Read); err != nil {
+		return err
+	}
+	if err := p.compare(lab.CommitEvent, c.Execution, c.CommitChecks(), checks); err != nil {
+		return err
+	}
+	worker, _ := p.world.Scenario.Worker(p.name)
+	err := p.real.Commit(p.life, c, checks, write)
+	return p.record(lab.Event{Kind: lab.CommitEvent, Token: c.Token, Value: p.wrote, Effect: worker.Effect}, err)
+}
+
+// compare has PostgreSQL evaluate all checks, also those that a naive variant left out.
+// Nothing else moves in the world, so the transaction that follows meets the same values.
+func (p pausedStore) compare(during lab.EventKind, e engine.Execution, all, enforced []engine.Check) error {
+	comparisons, err := p.real.Compare(tape.With(p.life, nil), e, all)
+	if err != nil {
+		return p.check(err)
+	}
+	for _, c := range comparisons {
+		p.world.trace.Comparisons = append(p.world.trace.Comparisons, lab.Comparison{
+			During: during, Check: c.Check, Values: c.Values, Holds: c.Holds, Enforced: slices.Contains(enforced, c.Check),
+		})
+	}
+	return nil
+}
+
+func (p pausedStore) Floor(_ context.Context, resource string) (engine.Token, error) {
+	floor, err := p.real.Floor(p.life, resource)
+	if err == nil {
+		tape.Annotate(p.life, lab.TokenText(floor))
+	}
+	return floor, p.check(err)
+}
+
+func (p pausedStore) Settle(_ context.Context, e engine.Execution) (engine.Settlement, error) {
+	settled, err := p.real.Settle(p.life, e)
+	return settled, p.check(err)
+}
+
+func (p pausedStore) Record(_ context.Context, e engine.Execution) error {
+	return p.check(p.real.Record(p.life, e))
+}
