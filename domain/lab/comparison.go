@@ -29,3 +29,6 @@ func (c Comparison) Answer() string {
 	}
 	return "false, not checked"
 }
+
+// IsFence reports whether this is the textbook rule, incoming > last accepted.
+func (c Comparison) IsFence() bool { return c.Check == engine.CheckFence }

@@ -45,3 +45,14 @@ func (s Spec) Safe() Spec {
 	s.Without = nil
 	return s
 }
+
+// Safeguarding says in a few words what the run leaves out.
+func (s Spec) Safeguarding() string {
+	switch len(s.Without) {
+	case 0:
+		return "every safeguard on"
+	case 1:
+		return s.Without[0].Describe().Naive
+	}
+	return "without " + join(s.Without, ", ")
+}

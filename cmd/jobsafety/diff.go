@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/views/terminal"
+)
+
+type diffCommand struct{ scenarioArgs }
+
+func (c diffCommand) Run(ctx context.Context, p process) error {
+	spec, gate, err := c.spec(p, lab.Unsafe)
+	if err != nil {
+		return err
+	}
+	stack, err := p.start(ctx, gate, false)
+	if err != nil {
+		return err
+	}
+	defer stack.close()
+
+	diff, err := stack.stepper.Diff(ctx, spec)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		err = printJSON(p.stdout, diff.Report())
+	} else {
+		err = terminal.Diff(p.stdout, diff)
+	}
+	return outcome(diff.Safe, err) // UNSAFE is meant to fail
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/handlers"
+)
+
+// Limits on the HTTP server.
+const (
+	readLimit     = 15 * time.Second
+	writeLimit    = 90 * time.Second
+	idleLimit     = 2 * time.Minute
+	shutdownLimit = 3 * time.Second
+	maxHeader     = 64 << 10
+)
+
+type serveCommand struct {
+	Listen string `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to listen (default ${default}). Anything but loopback needs credentials."`
+}
+
+func (c serveCommand) Run(ctx context.Context, p process) error {
+	config, err := c.configure(p)
+	if err != nil {
+		return err
+	}
+	listener, err := c.listen(ctx, config.Access) // first, so that a taken port costs no wait
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	stack, err := p.start(ctx, config.Gate, true)
+	if err != nil {
+		return err
+	}
+	defer stack.close()
+	config.Stepper, config.Archive, config.Health = stack.stepper, stack.worlds, stack.backend.Health
+
+	server := &http.Server{
+		Handler:     handlers.New(config),
+		ReadTimeout: readLimit, WriteTimeout: writeLimit, IdleTimeout: idleLimit, MaxHeaderBytes: maxHeader,
+		ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	announce(p, config.Gate, listener.Addr())
+
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	draining, done := context.WithTimeout(context.WithoutCancel(ctx), shutdownLimit)
+	defer done()
+	_ = server.Shutdown(draining) // whatever is left after the limit is cut off
+	return server.Close()
+}
+
+func (c serveCommand) configure(p process) (config handlers.Config, err error) {
+	config = handlers.Config{Version: version(), Log: p.log}
+	if config.Gate, err = p.gate(); err != nil {
+		return config, err
+	}
+	if config.Access, err = p.access(); err != nil {
+		return config, err
+	}
+	if !config.Gate.LabOn() {
+		var missing []string
+		for _, need := range []struct {
+			flag  string
+			given bool
+		}{
+			{"--database-url", p.DatabaseURL != ""},
+			{"--redis-url", p.RedisURL != ""},
+			{"credentials (--operator or --viewer)", config.Access.HasAccounts()},
+		} {
+			if !need.given {
+				missing = append(missing, need.flag)
+			}
+		}
+		if missing != nil {
+			return config, fmt.Errorf("profile prod needs %s", strings.Join(missing, " and "))
+		}
+	}
+	config.Catalog, err = lab.BuiltIn()
+	return config, err
+}
+
+func (c serveCommand) listen(ctx context.Context, access handlers.Access) (net.Listener, error) {
+	address := c.Listen
+	if _, err := strconv.ParseUint(address, 10, 16); err == nil {
+		address = "127.0.0.1:" + address
+	}
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("--listen %s is not HOST:PORT, such as 127.0.0.1:8080", lab.Quote(c.Listen))
+	}
+	if !access.HasAccounts() && !handlers.IsLoopback(host) {
+		return nil, fmt.Errorf("--listen %s would let other machines in; add --operator name:password, or listen on 127.0.0.1", c.Listen)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is taken, perhaps by another jobsafety; choose another with --listen, where port 0 picks a free one", address)
+	}
+	return listener, err
+}
+
+func announce(p process, gate lab.Gate, address net.Addr) {
+	if err := gate.Admit(lab.Unsafe); err != nil {
+		fmt.Fprintf(p.stderr, "The dashboard is ready, and %v.\n", err)
+	} else {
+		fmt.Fprintln(p.stderr, "The dashboard is ready, with SAFE and UNSAFE runs. Ctrl-C stops it.")
+	}
+	host, port, _ := net.SplitHostPort(address.String())
+	if net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	fmt.Fprintf(p.stdout, "http://%s\n", net.JoinHostPort(host, port))
+}

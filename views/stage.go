@@ -1,0 +1,145 @@
+package views
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jobsafety/jobsafety/domain/invariant"
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/views/internal/sequence"
+)
+
+// StepperID is the element that a step replaces.
+const StepperID = "stepper"
+
+// Stage is a place, and the evidence to show there.
+type Stage struct {
+	Place
+	Runs    lab.Diff // only the sides that the place shows are used
+	Playing bool
+
+	sides      []side
+	divergence *lab.Divergence // nil unless both sides are shown and have parted
+}
+
+// side is one run, made ready for the page.
+type side struct {
+	lab.Run
+	lab.Judgement
+	diagram sequence.Diagram
+	other   []lab.Fact // SAFE's, on the UNSAFE side of a pair
+}
+
+// NewStage judges and draws the runs.
+func NewStage(place Place, runs lab.Diff) Stage {
+	stage := Stage{Place: place, Runs: runs}
+	add := func(run lab.Run) {
+		judgement := run.Judge()
+		stage.sides = append(stage.sides, side{Run: run, Judgement: judgement, diagram: sequence.Draw(run, judgement.Violations)})
+	}
+	if place.Sides != UnsafeSide {
+		add(runs.Safe)
+	}
+	if place.Sides != SafeSide {
+		add(runs.Unsafe)
+	}
+	if place.Sides == BothSides {
+		stage.sides[1].other, stage.divergence = runs.Safe.Facts(), runs.Divergence()
+	}
+	return stage
+}
+
+// StepperPage is the stepper under its scenario's title.
+func StepperPage(site Site, stage Stage) Page {
+	title := stage.Scenario.Title
+	if stage.Step > 0 {
+		title = fmt.Sprintf("%s, step %d", title, stage.Step)
+	}
+	return Page{Title: title, Section: FlowSection, Wide: true, Body: stepperBody(site, stage)}
+}
+
+func (s Stage) caption() string {
+	if s.Step == 0 {
+		return "Nothing has run yet"
+	}
+	return s.Moves[s.Step-1].Text()
+}
+
+// announcement is what a screen reader says after a step.
+func (s Stage) announcement() string {
+	text := fmt.Sprintf("Step %d of %d. %s.", s.Step, len(s.Moves), s.caption())
+	if s.Step > 0 {
+		for _, side := range s.sides {
+			text += fmt.Sprintf(" %s: %s.", side.Mode(), side.Story(s.Step))
+		}
+	}
+	if s.partsAt(s.Step) {
+		text += " The paths diverge here."
+	}
+	return text
+}
+
+func (s Stage) partsAt(step int) bool { return s.divergence != nil && s.divergence.Step == step }
+
+// layer is that of the side that did most at the current step.
+func (s Stage) layer() lab.Layer {
+	busiest := slices.MaxFunc(s.sides, func(a, b side) int { return len(a.Last().Events) - len(b.Last().Events) })
+	return busiest.Layer(s.Step)
+}
+
+// rowHeight is the same on every side, so that arrows of one step stay level.
+func (s Stage) rowHeight(i int) (height int) {
+	for _, side := range s.sides {
+		height = max(height, side.diagram.Rows[i].Height)
+	}
+	return height
+}
+
+func (s side) class() string { return strings.ToLower(string(s.Mode())) }
+
+func (s side) summaryName() string {
+	if s.Scenario.CountsEffects() {
+		return "Applied"
+	}
+	return "Stored"
+}
+
+func (s side) breaks(name invariant.Name) bool {
+	return slices.ContainsFunc(s.Violations, func(v invariant.Violation) bool { return v.Invariant == name })
+}
+
+// differs reports whether SAFE has another value for a fact.
+func (s side) differs(fact lab.Fact) bool {
+	return s.other != nil && lab.ValueOf(s.other, fact.Name) != fact.Value
+}
+
+// facts splits the stored state into what deserves a look at this step, and the rest.
+func (s side) facts() (notable, rest []lab.Change) {
+	for i, change := range s.Changes() {
+		if i < 2 || change.Changed() || s.differs(change.Fact) { // the summary and the fence come first
+			notable = append(notable, change)
+		} else {
+			rest = append(rest, change)
+		}
+	}
+	return notable, rest
+}
+
+// comparisonGroup is the checks of one transaction.
+type comparisonGroup struct {
+	during      string
+	comparisons []lab.Comparison
+}
+
+func (s side) comparisons() (groups []comparisonGroup) {
+	for _, c := range s.Last().Comparisons {
+		during, n := strings.ToLower(string(c.During)), len(groups)-1
+		if n < 0 || groups[n].during != during ||
+			slices.ContainsFunc(groups[n].comparisons, func(seen lab.Comparison) bool { return seen.Check == c.Check }) {
+			groups, n = append(groups, comparisonGroup{during: during}), n+1
+		}
+		groups[n].comparisons = append(groups[n].comparisons, c)
+	}
+	return groups
+}
