@@ -5,10 +5,10 @@ import "github.com/jobsafety/jobsafety/domain/engine"
 var questions = map[engine.Check]string{
 	engine.CheckFence:      "incoming token > last accepted fence",
 	engine.CheckNewest:     "incoming token > claimed token",
-	engine.CheckClaimant:   "my token and owner = the claim",
+	engine.CheckClaimant:   "mine = the current claim",
 	engine.CheckOnce:       "the tick is still open",
 	engine.CheckMembership: "my membership = the current one",
-	engine.CheckRegion:     "my region and epoch = the write home",
+	engine.CheckRegion:     "my region = the write home",
 	engine.CheckVersion:    "minimum writer ≤ my version ≤ checkpoint schema",
 	engine.CheckCheckpoint: "the checkpoint's schema ≤ my version",
 	engine.CheckEpoch:      "epoch at my claim = namespace epoch",

@@ -94,7 +94,7 @@ func merge(first, second Message, e Event) (Message, bool) {
 	case first.Kind == ClaimEvent && e.Kind == ReadEvent:
 		second.Kind, second.Text = ClaimEvent, first.Text+", "+second.Text
 	case first.Kind == ReleaseEvent && e.Kind == ReleaseEvent:
-		second.Text = either(e.Missed, "release both leases", "release: no longer its leases")
+		second.Text = either(e.Missed, "release both", "nothing to release")
 	case first.Kind == ExpireEvent && e.Kind == ExpireEvent: // the resource lease comes second, and speaks for both
 	case first.Kind == LoseCounterEvent && e.Kind == ExpireEvent:
 		return first, true
@@ -138,7 +138,7 @@ func describe(e Event) Message {
 	case CompleteEffectEvent:
 		say(Database, "store %s%s", e.Answer, either(e.Missed, "", ": too late"))
 	case ApplyEvent:
-		say(External, "ledger line %d", e.Value)
+		say(External, "applied, total %d", e.Value)
 		m.From = ""
 	default:
 		return describeFault(e)

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,8 +57,8 @@ type grammar struct {
 }
 
 var grammars = []grammar{
-	{RunTo, aDestination, Coordination, "%s proceeds"},
-	{Retry, aDestination, Coordination, "%s tries again"},
+	{RunTo, aDestination, Coordination, "%s runs"},
+	{Retry, aDestination, Coordination, "%s retries"},
 	{Freeze, aWorker, Coordination, "%s freezes"},
 	{Expire, aWorker, Coordination, "%s's leases expire"},
 	{LoseCounter, nothing, Coordination, "Redis loses its counters and leases"},
@@ -128,11 +127,12 @@ func (m Move) Text() string {
 	if m.Actor == RelayName {
 		subject = "The relay"
 	}
-	text := strings.Replace(m.Verb.grammar().caption, "%s", subject, 1)
-	if m.To != "" {
-		text += fmt.Sprintf(", until %s", m.To)
-	}
-	return text
+	return strings.Replace(m.Verb.grammar().caption, "%s", subject, 1) + destinations[m.To]
+}
+
+var destinations = map[Point]string{
+	Leading: " up to the election", Leased: " up to its leases", Claimed: " up to its claim", Read: " up to its read",
+	Called: " up to the provider's answer", Committed: " up to its commit", Done: " to the end",
 }
 
 // maxVersion bounds writer versions and rollout markers.

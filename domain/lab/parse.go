@@ -42,12 +42,12 @@ func Parse(file string, data []byte) (*Scenario, error) {
 		Name:        value(r, f["name"], nameFromFile(file), parseScenarioName),
 		Story:       r.text(f["story"], "the story", "", maxStory),
 		Safeguard:   choice(r, f["safeguard"], "safeguard", "", Safeguards()...),
-		FirstToken:  engine.Token(r.number(f["first-token"], "first-token", 1, 1, MaxFirstToken)),
-		Seed:        r.number(f["seed"], "seed", 1, 0, maxAmount),
+		FirstToken:  engine.Token(r.number(f["first-token"], "first-token", MaxFirstToken)),
+		Seed:        r.number(f["seed"], "seed", maxAmount),
 		Resource:    r.name(f["resource"], "a resource", "summary:tenant-a:2026-07"),
-		Revision:    r.number(f["revision"], "revision", 1, 1, maxAmount),
+		Revision:    r.number(f["revision"], "revision", maxAmount),
 		Home:        strings.ToLower(r.name(f["home"], "a region", "region-a")),
-		RegionEpoch: r.number(f["region-epoch"], "region-epoch", 1, 1, maxAmount),
+		RegionEpoch: r.number(f["region-epoch"], "region-epoch", maxAmount),
 		Provider:    choice(r, f["provider"], "provider", CarefulProvider, CarefulProvider, BlindProvider),
 	}
 	s.Title = r.text(f["title"], "the title", s.Name, maxTitle)
@@ -101,7 +101,7 @@ func (r *reader) workers(s *Scenario, node *yaml.Node) {
 			Key:      r.name(f["key"], "a key", "run-"+key.Value),
 			Resource: r.name(f["resource"], "a resource", s.Resource),
 			Region:   strings.ToLower(r.name(f["region"], "a region", s.Home)),
-			Version:  int(r.number(f["version"], "a version", 1, 1, maxVersion)),
+			Version:  int(r.number(f["version"], "a version", maxVersion)),
 			Write:    value(r, f["write"], Write{}, parseWrite),
 			Effect:   r.name(f["effect"], "an effect's key", ""),
 		})

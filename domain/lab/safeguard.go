@@ -51,7 +51,7 @@ var descriptions = []Description{
 		"Tokens come from a counter, so a later lease always has a higher one.",
 		"The lease's random owner is read as a number and compared with the last accepted one."},
 	{DatabaseDecides, "Redis decides the commit",
-		"The decision and the write are one statement's work, in PostgreSQL.",
+		"PostgreSQL decides and writes in one transaction, which leaves no gap to freeze in.",
 		"The worker asks Redis whether it still holds the lease, and then writes unconditionally."},
 	{Claim, "fence without a claim",
 		"A worker claims the resource before it reads, which shuts out every older worker.",

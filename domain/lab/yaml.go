@@ -141,8 +141,9 @@ func value[T any](r *reader, node *yaml.Node, fallback T, parse func(string) (T,
 	return parsed
 }
 
-func (r *reader) number(node *yaml.Node, what string, fallback, least, most int64) int64 {
-	return value(r, node, fallback, func(text string) (int64, error) { return ParseNumber(what, text, least, most) })
+// number reads a setting that counts from 1, and is 1 by default.
+func (r *reader) number(node *yaml.Node, what string, most int64) int64 {
+	return value(r, node, 1, func(text string) (int64, error) { return ParseNumber(what, text, 1, most) })
 }
 
 func (r *reader) name(node *yaml.Node, what, fallback string) string {

@@ -88,7 +88,7 @@ func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, l
 	return l, nil
 }
 
-// Close releases the lab's connections. Its worlds must have been closed.
+// Close waits for the workers of its worlds, which must have been closed, and releases its connections.
 func (l *Lab) Close() {
 	l.stop()
 	l.background.Wait()

@@ -9,9 +9,9 @@ workers:
   A: {job: daily-summary, write: add 10}
   B: {job: backfill-summary, write: add 20}
 moves:
-  - run A to leased: A leads daily-summary and takes a lock
+  - run A to leased: The daily job takes its leases
   - run A to read: A claims and reads
-  - run B to leased: B leads backfill-summary and asks for a lock
+  - run B to leased: The backfill asks for its leases
   - run B to read: B reads, if it was let in
   - run A: A adds 10 and releases
   - run B: B finishes its attempt

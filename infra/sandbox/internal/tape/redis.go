@@ -39,18 +39,17 @@ func (Redis) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 // command shows a script by the name of its file.
 func command(cmd redis.Cmder) string {
-	text := strings.ToUpper(cmd.Name())
+	words := []string{strings.ToUpper(cmd.Name())}
 	for _, arg := range cmd.Args()[1:] {
 		word := fmt.Sprint(arg)
 		if file := redislease.ScriptName(word); file != "" {
-			text += " <" + file + ">"
-		} else if strings.Contains(word, "{") {
-			text += "\n  " + word
-		} else {
-			text += " " + word
+			word = "<" + file + ">"
+		} else if strings.Contains(word, "{") { // a key
+			word = "\n  " + word
 		}
+		words = append(words, word)
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 func reply(cmd redis.Cmder, err error) string {
