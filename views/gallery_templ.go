@@ -130,7 +130,7 @@ func gallery(site Site, recent RecentRuns) templ.Component {
 			return nil
 		})
 		templ_7745c5c3_Err = sectionPage(FlowSection, "Interactive flow", "One script, played twice: find the step where the safeguard matters",
-			"Each scenario runs the real engine on this server's Redis and PostgreSQL, once with every safeguard and once with one of them swapped for the code that people usually write.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+			"Each scenario runs the real engine on this server's Redis and PostgreSQL: once with every safeguard, once with naive code in place of one.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -17,7 +17,7 @@ const (
 	BothSides  Sides = "both"
 )
 
-// Divergence, in place of a step's number, asks for the step at which the sides part.
+// Divergence stands in place of a step's number, and asks for the step at which the sides part.
 const Divergence = "divergence"
 
 // Place is a step of a run. Its URL holds all that is needed to rebuild it.

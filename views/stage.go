@@ -68,16 +68,16 @@ func (s Stage) caption() string {
 
 // announcement is what a screen reader says after a step.
 func (s Stage) announcement() string {
-	text := fmt.Sprintf("Step %d of %d. %s.", s.Step, len(s.Moves), s.caption())
+	sentences := []string{fmt.Sprintf("Step %d of %d", s.Step, len(s.Moves)), s.caption()}
 	if s.Step > 0 {
 		for _, side := range s.sides {
-			text += fmt.Sprintf(" %s: %s.", side.Mode(), side.Story(s.Step))
+			sentences = append(sentences, string(side.Mode())+": "+side.Story(s.Step))
 		}
 	}
 	if s.partsAt(s.Step) {
-		text += " The paths diverge here."
+		sentences = append(sentences, "The paths diverge here")
 	}
-	return text
+	return strings.Join(sentences, ". ") + "."
 }
 
 func (s Stage) partsAt(step int) bool { return s.divergence != nil && s.divergence.Step == step }

@@ -106,11 +106,11 @@ func (p page) evidence(run lab.Run) {
 
 func (p page) results(runs ...lab.Run) {
 	row := func(name string, value func(lab.Run) string) {
-		cells := "\t" + name
+		cells := []string{"", name}
 		for _, run := range runs {
-			cells += "\t" + value(run)
+			cells = append(cells, value(run))
 		}
-		p.line("%s", cells)
+		p.line("%s", strings.Join(cells, "\t"))
 	}
 	row("Expected", func(r lab.Run) string { return fmt.Sprint(r.Judge().Expected) })
 	row("Stored", func(r lab.Run) string { return fmt.Sprint(r.Summary()) })
