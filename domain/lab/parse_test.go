@@ -58,6 +58,7 @@ var spellings = []func(string) string{
 	strings.NewReplacer("run A to leased", "Run a  TO Leased", "remove-tenant", "Remove tenant").Replace,
 	strings.NewReplacer("write: add 10", "Write: 'ADD +10'", "relay", "Relay").Replace,
 	strings.NewReplacer("\nworkers:", "\n\n# who runs\nworkers: # two", "- expire A", "- expire A:  ").Replace,
+	strings.NewReplacer(": ", ":\u00a0").Replace,
 	func(s string) string { return "---\n" + s },
 	func(s string) string { return strings.TrimRight(s, "\n") },
 	func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
@@ -117,6 +118,7 @@ func TestAMistakeGetsItsLineAndWhatIsValid(t *testing.T) {
 		{"called\n", "called\n#" + strings.Repeat("x", MaxFileSize), ":", "16 KiB"},
 		{"A takes", "caf\xe9", ":", "UTF-8"},
 		{sample, "# nothing\n", ":", "empty"},
+		{sample, "```yaml\n" + sample + "```", ":1:", "Markdown"},
 		{sample, "just words", ":1:", "name: value"},
 	} {
 		_, err := Parse("sample.yaml", []byte(strings.Replace(sample, test.old, test.mistake, 1)))

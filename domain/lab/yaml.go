@@ -44,6 +44,13 @@ func (r *reader) document(data []byte) *yaml.Node {
 		r.err = inputErrorf("%s: a scenario file may have %d KiB; this one is larger", r.file, MaxFileSize>>10)
 		return nil
 	}
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")) {
+		r.err = inputErrorf("%s:1: this is a Markdown code block; remove the lines with ```", r.file)
+		return nil
+	}
+	if utf8.Valid(data) { // text copied from a web page or a chat has no-break spaces, which YAML takes for letters
+		data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
+	}
 	var root, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	err := decoder.Decode(&root)
