@@ -97,13 +97,13 @@ func boundaries(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "The commit reads tenant, region, version and namespace epoch afresh. What the worker believed at its start counts for nothing.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "The commit reads tenant, region, version and namespace epoch afresh, and refuses a worker whose view of them is out of date.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "Rules that change under a running job", "DYNAMIC_TENANT", "REGION_PARTITION", "MIXED_VERSION_ROLLOUT").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "Rules that change mid-run", "DYNAMIC_TENANT", "REGION_PARTITION", "MIXED_VERSION_ROLLOUT").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -171,13 +171,13 @@ func boundaries(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "No protocol gets exactly-once out of it. After a lost reply the effect stops at <code>MANUAL_REVIEW</code>, and a person has to check it or compensate.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "With no idempotency key and no lookup, nothing can promise exactly-once. After a lost reply the effect stops at <code>MANUAL_REVIEW</code>, and a person has to check it or compensate.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "A provider that neither deduplicates nor can be asked", "BLIND_PROVIDER").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "A provider that cannot be asked", "BLIND_PROVIDER").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -267,13 +267,13 @@ func boundaries(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "It is a successor's claim that refuses it. If nobody has claimed since, it commits, and overwrites nobody's work. Worker A does so on this scenario's UNSAFE side, where its successor never gets a claim.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "What refuses a worker is its successor's claim. If nobody has claimed since, it commits, and overwrites nobody's work. Worker A does so on this scenario's UNSAFE side, where its successor never gets a claim.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "That an expired worker never commits", "COUNTER_LOSS").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "No commit after a lease expires", "COUNTER_LOSS").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -289,13 +289,13 @@ func boundaries(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "A write on another connection, or a direct call to a provider, goes through whoever makes it, as the UNSAFE write does here. Put writes in the commit and calls in the outbox.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "A write on another connection, or a direct call to a provider, lands no matter who makes it, as the UNSAFE write does here. Put writes in the commit and calls in the outbox.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "That anything outside the commit is fenced", "REDIS_DECIDES_COMMIT").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "A fence outside the commit", "REDIS_DECIDES_COMMIT").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -317,7 +317,7 @@ func boundaries(site Site) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "That a job's code runs only once", "STALE_READ").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "Code that runs only once", "STALE_READ").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -2,7 +2,6 @@ package views
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/jobsafety/jobsafety/views/internal/source"
@@ -13,16 +12,32 @@ const (
 	bothGateKeys = "--profile lab-unsafe --unsafe-enabled"
 )
 
-// ownCopy is the server that the page tells its reader to start.
-var ownCopy = Site{Origin: "http://127.0.0.1:8080"}
+// orOwnCopy is this server if it serves a request, or else the one that the page tells its reader to start.
+func (s Site) orOwnCopy(serves bool) Site {
+	if serves {
+		return s
+	}
+	return Site{Origin: "http://127.0.0.1:8080"}
+}
 
-// curlCommand posts to the API. Given a name alone, curl asks for the password, which so stays out of the page and the shell's history.
+func (s Site) requestTarget(serves bool) string {
+	switch {
+	case !serves:
+		return "This server would refuse the request, so it goes to your own copy."
+	case s.User != "":
+		return "The request goes to this server, and curl asks for your password."
+	}
+	return "The request goes to this server."
+}
+
+// curlCommand posts to the API. Given a name alone, curl asks for the password,
+// so that is in neither the page nor the shell's history.
 func (s Site) curlCommand(path string) string {
 	command := "curl -sS -X POST "
 	if s.User != "" {
 		command += "-u " + shellWord(s.User) + " "
 	}
-	return command + shellWord(s.Origin+"/api/job-safety"+path)
+	return command + "\\\n  " + shellWord(s.Origin+"/api/job-safety"+path)
 }
 
 var plainShellWord = regexp.MustCompile(`^[\w./:@-]+$`)
@@ -35,12 +50,11 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// proofsCommand runs the tests that the source page shows.
+// proofsCommand runs the tests that the source page shows, one on each line.
 func proofsCommand() string {
-	var names, packages []string
+	var lines []string
 	for _, proof := range source.Proofs {
-		names, packages = append(names, proof.Symbol), append(packages, "./"+proof.Dir)
+		lines = append(lines, "go test ./"+proof.Dir+" -run "+proof.Symbol)
 	}
-	slices.Sort(packages)
-	return "go test -v " + strings.Join(slices.Compact(packages), " ") + " \\\n  -run " + shellWord(strings.Join(names, "|"))
+	return strings.Join(lines, "\n")
 }

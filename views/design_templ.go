@@ -165,7 +165,7 @@ func design(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "The transaction goes through only if <code>incomingFence &gt; lastAcceptedFence</code>. Check and write commit together, so no pause can come between them.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "The transaction goes through only if <code class=\"unbroken\">incomingFence &gt; lastAcceptedFence</code>. Check and write commit together, so no pause can come between them.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -275,7 +275,7 @@ func design(site Site) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<div class=\"stack\"><p>So before a job reads anything, its worker stores its token and owner on the resource's row. That is the <strong>claim</strong>. Only a higher token can replace it, and only the current claimant can commit.</p><p>An older worker is then shut out from the moment that its successor starts, and whatever the successor reads stays true for as long as its claim stands. The price is one short transaction per execution.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<div class=\"stack\"><p>So before a job reads anything, its worker stores its token and owner on the resource's row. That is the <strong>claim</strong>. Only a higher token can replace it, and only the current claimant can commit.</p><p>An older worker is then shut out as soon as its successor claims, and whatever the successor reads stays true for as long as its claim stands. The price is one short transaction per execution.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -283,7 +283,7 @@ func design(site Site) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<p class=\"small\">")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<p class=\"shown-by\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -492,7 +492,7 @@ func claimExample() templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "<div class=\"card\"><table class=\"worked\"><caption class=\"muted small\">A worked example: A holds 41 and adds 10, B holds 42 and adds 20.</caption> <thead><tr><th scope=\"col\">Move</th><th scope=\"col\">Fence alone</th><th scope=\"col\">With the claim</th></tr></thead> <tbody><tr><th scope=\"row\">A starts</th><td>reads 0</td><td>claims, reads 0</td></tr><tr><th scope=\"row\">B takes over</th><td>reads 0</td><td>claims, reads 0</td></tr><tr class=\"decisive\"><th scope=\"row\">A commits</th><td>writes 10</td><td>is refused</td></tr><tr><th scope=\"row\">B commits</th><td>writes 20</td><td>writes 20</td></tr><tr><th scope=\"row\">A retries</th><td>sees no need</td><td>writes 30</td></tr></tbody><tfoot><tr><th scope=\"row\">Total</th><td class=\"bad\">✕ 20</td><td class=\"good\">✓ 30</td></tr></tfoot></table></div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "<div class=\"card\"><table class=\"worked\"><caption class=\"muted small\">A worked example: A holds 41 and adds 10, B holds 42 and adds 20.</caption> <thead><tr><th scope=\"col\">Move</th><th scope=\"col\">Fence alone</th><th scope=\"col\">With the claim</th></tr></thead> <tbody><tr><th scope=\"row\">A starts</th><td>reads 0</td><td>claims, reads 0</td></tr><tr><th scope=\"row\">B takes over</th><td>reads 0</td><td>claims, reads 0</td></tr><tr class=\"decisive\"><th scope=\"row\">A commits</th><td>writes 10</td><td>is refused</td></tr><tr><th scope=\"row\">B commits</th><td>writes 20</td><td>writes 20</td></tr><tr><th scope=\"row\">A, later</th><td>is done</td><td>retries, writes 30</td></tr></tbody><tfoot><tr><th scope=\"row\">Total</th><td class=\"bad\">✕ 20</td><td class=\"good\">✓ 30</td></tr></tfoot></table></div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -107,7 +107,7 @@ func problem(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "That protects the code, and the conflict is in the data. A daily job and a backfill each get their own lock, and update the same row.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "That guards the code, but the conflict is in the data. A daily job and a backfill each get their own lock, and update the same row.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -277,7 +277,7 @@ func problem(site Site) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("“Safe” is five separate guarantees", "Name them before you pick a tool. Each needs a mechanism of its own, and none implies the next. An election gives you the first two.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = topic("“Safe” is five separate guarantees", "Name them before you pick a tool. Each needs a mechanism of its own, and none implies the next. An election gives you the first two at most.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -306,7 +306,7 @@ var guarantees = []struct {
 	mechanism, gives, lacks, scenario string
 }{
 	{"Mutual exclusion", lab.Coordination, "A leader lease and a resource lease, both in Redis",
-		"One holder at a time, so workers seldom overlap", "Any hold on a worker whose lease has lapsed", "REDIS_DECIDES_COMMIT"},
+		"One holder at a time, so workers seldom overlap", "A way to stop a former holder", "REDIS_DECIDES_COMMIT"},
 	{"Failover", lab.Coordination, "Leases that expire and can be taken again",
 		"A successor when a worker goes quiet", "Proof that the quiet worker is dead", "LEASE_OVERRUN"},
 	{"Stale-write rejection", lab.Database, "A fencing token, compared by PostgreSQL",

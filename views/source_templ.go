@@ -328,7 +328,7 @@ func sourceMapping() templ.Component {
 			return nil
 		})
 		templ_7745c5c3_Err = sectionPage(SourceSection, "Source mapping", "The code behind every step",
-			"The stepper runs these functions and no imitation of them. Each excerpt is cut from its file by name, and a test fails when the two differ.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+			"These are the functions that the stepper calls. Each excerpt is cut from its file by name, and a test fails when the two differ.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -89,7 +89,7 @@ func ExecutionStates() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = label("middle", 196, 21, "not its turn").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = label("middle", 196, 21, "no turn").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

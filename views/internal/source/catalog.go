@@ -54,7 +54,7 @@ var Components = []Component{
 			part(engine, "keeper.release", "Last taken, first freed", lab.ReleaseEvent),
 		}},
 	{"leases", "Leases and tokens", lab.Coordination,
-		"One Lua script grants the lease and counts up, so no holder is without a token and no later holder gets a lower one.",
+		"One Lua script grants the lease and counts up, so every holder has a token, and its successor a higher one.",
 		"coordination/redis/RedisJobFencingLeaseAdapter.kt", []Part{
 			part(redislease, "lua/acquire.lua", "The resource lease and its token", lab.AcquireEvent),
 			part(redislease, "Leases.Acquire", "Its caller"),
@@ -150,8 +150,13 @@ func in(dir string, symbols ...string) []Ref {
 	return refs
 }
 
-// Access is the code that the architecture page shows for the API layer.
-var Access = []Ref{{handlers, "server.mayUnsafe"}, {labDir, "Gate.Missing"}}
+// OfLayer is the code that stands for each layer on the architecture page.
+var OfLayer = map[lab.Layer][]Ref{
+	lab.API:          in(handlers, "server.mayUnsafe", "server.requireUnsafe"),
+	lab.Coordination: in(redislease, "lua/acquire.lua"),
+	lab.Database:     in(postgres, "Store.commit"),
+	lab.External:     in(engine, "Relay.deliver"),
+}
 
 // Behind lists the code that produced events, each part once, in the order in which it ran.
 func Behind(events []lab.Event) []Ref {

@@ -6,6 +6,7 @@ import (
 	"go/ast"
 	"html"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -33,7 +34,10 @@ func anchored() []Ref {
 
 // shown is sorted, so that reordering the catalog leaves excerpts.txt as it is.
 func shown() []Ref {
-	refs := slices.Concat(anchored(), Access)
+	refs := anchored()
+	for _, ofLayer := range OfLayer {
+		refs = append(refs, ofLayer...)
+	}
 	for _, pair := range Pairs {
 		refs = slices.Concat(refs, pair.Safe, pair.Naive)
 	}
@@ -72,6 +76,16 @@ func TestHighlightingKeepsTheCodeAndEscapesIt(t *testing.T) {
 	text := regexp.MustCompile(`<span class=[cksn]>|</span>|</?b>`).ReplaceAllString(got, "")
 	if strings.ContainsAny(text, "<>") || html.UnescapeString(text) != code || !strings.Contains(got, "<b>SELECT</b>") {
 		t.Errorf("highlighted as %s", got)
+	}
+}
+
+func TestHighlighterStaysOutOfTheBinary(t *testing.T) {
+	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", moduleRoot+"/cmd/jobsafety").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if strings.Contains(string(linked), "alecthomas/chroma") {
+		t.Error("cmd/jobsafety links chroma, which only tests may import")
 	}
 }
 
