@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -47,8 +48,8 @@ func (s *server) diff(c echo.Context) error {
 // body, or misspelled it, would otherwise trust a run that they did not ask for.
 func (s *server) apiSpec(c echo.Context, mode lab.Mode) (lab.Spec, error) {
 	body, err := io.ReadAll(c.Request().Body)
-	if err != nil {
-		return lab.Spec{}, err
+	if err != nil { // too large, or else cut short: either way the caller's doing
+		return lab.Spec{}, fmt.Errorf("%w: %w", lab.InputError("the body could not be read"), err)
 	}
 	if text := strings.Join(strings.Fields(string(body)), ""); text != "" && text != "{}" {
 		return lab.Spec{}, lab.InputError("a run takes no body; pass the first token as ?firstToken=N")
@@ -69,7 +70,11 @@ func (s *server) apiSpec(c echo.Context, mode lab.Mode) (lab.Spec, error) {
 }
 
 func (s *server) spec(c echo.Context, mode lab.Mode) (lab.Spec, error) {
-	scenario, err := s.Catalog.Find(c.Param("scenario"))
+	name := c.Param("scenario")
+	if unescaped, err := url.PathUnescape(name); err == nil { // Echo leaves needless escapes in place
+		name = unescaped
+	}
+	scenario, err := s.Catalog.Find(name)
 	if err != nil {
 		return lab.Spec{}, err
 	}

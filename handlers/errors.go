@@ -35,11 +35,11 @@ func (s *server) classify(c echo.Context, err error) refusal {
 	if r, ok := errors.AsType[refusal](err); ok {
 		return r
 	}
-	if _, ok := errors.AsType[lab.InputError](err); ok {
-		return refusal{http.StatusBadRequest, err.Error()}
-	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("a request's body may have %d KiB", tooLarge.Limit>>10)}
+	}
+	if input, ok := errors.AsType[lab.InputError](err); ok {
+		return refusal{http.StatusBadRequest, input.Error()}
 	}
 	if down, ok := errors.AsType[lab.DownError](err); ok {
 		return refusal{http.StatusServiceUnavailable, down.Error() + ". Nothing is lost: the run is rebuilt from its link as soon as both servers are back."}
