@@ -50,6 +50,7 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	dropEmptyVariables()
 	var line commandLine
 	helped := false
 	parser := kong.Must(&line, kong.Name("jobsafety"), kong.DefaultEnvars("JOBSAFETY"),
@@ -74,7 +75,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case ctx.Err() != nil:
 		fmt.Fprintln(stderr, "jobsafety: interrupted")
 	default:
-		fmt.Fprintln(stderr, "jobsafety:", err)
+		fmt.Fprintln(stderr, "jobsafety:", withoutSecrets(err.Error(), args))
 	}
 	return exitFailed
 }

@@ -28,6 +28,9 @@ func (migrateCommand) Run(ctx context.Context, p process) error {
 			return err
 		}
 		servers, err := localserver.Start(ctx, localserver.Options{DataDir: cmp.Or(p.DataDir, fallback), Progress: p.stderr})
+		if errors.Is(err, localserver.ErrDataDirInUse) { // the usual advice, another directory, would migrate another database
+			return fmt.Errorf("%w; stop it, migrate, and start it again", localserver.ErrDataDirInUse)
+		}
 		if err != nil {
 			return err
 		}

@@ -102,8 +102,8 @@ func (c serveCommand) listen(ctx context.Context, access handlers.Access) (net.L
 	if _, err := strconv.ParseUint(address, 10, 16); err == nil {
 		address = "127.0.0.1:" + address
 	}
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
+	host, port, _ := net.SplitHostPort(address) // on an error the port is empty
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return nil, fmt.Errorf("--listen %s is not HOST:PORT, such as 127.0.0.1:8080", lab.Quote(c.Listen))
 	}
 	if !access.HasAccounts() && !handlers.IsLoopback(host) {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/lab"
@@ -29,6 +31,9 @@ func (s *settings) gate() (lab.Gate, error) {
 func (s *settings) access() (handlers.Access, error) {
 	access := handlers.Access{Workshop: s.Workshop}
 	add := func(flag string, role handlers.Role, values []string) error {
+		if slices.Contains(values, "") { // a script's unset variable must not pass for "no credentials"
+			return fmt.Errorf("%s is empty; write name:password", flag)
+		}
 		for _, credential := range strings.FieldsFunc(strings.Join(values, "\n"), func(r rune) bool { return r == '\n' || r == '\r' }) {
 			if err := access.Add(role, credential); err != nil {
 				return fmt.Errorf("%s: %w", flag, err)
@@ -43,15 +48,12 @@ func (s *settings) access() (handlers.Access, error) {
 	return access, err
 }
 
-// withoutSecrets hides what a usage error would repeat of a credential or a URL in the wrong place.
-func withoutSecrets(message string, args []string) string {
-	for i, arg := range args {
-		if _, secret, found := strings.Cut(arg, ":"); found && secret != "" {
-			message = strings.ReplaceAll(message, ":"+secret, ":***")
-		}
-		if i >= 2 && (args[i-2] == "--viewer" || args[i-2] == "--operator") && !strings.HasPrefix(arg, "-") {
-			message = strings.ReplaceAll(message, "argument "+arg, "argument ***") // the rest of an unquoted password
+// dropEmptyVariables makes an empty variable mean an unset one, as it does in
+// a compose file or a shell script. Otherwise it would be a bad value.
+func dropEmptyVariables() {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, "JOBSAFETY_") {
+			_ = os.Unsetenv(name) // fails only for a name that the environment could not hold
 		}
 	}
-	return message
 }
