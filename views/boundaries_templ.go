@@ -177,7 +177,7 @@ func boundaries(site Site) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "A provider that cannot be asked", "BLIND_PROVIDER").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "An effect that cannot be verified", "BLIND_PROVIDER").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

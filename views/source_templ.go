@@ -317,7 +317,7 @@ func sourceMapping() templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("What UNSAFE swaps in", "The engine has no switch that weakens it. Each naive variant wraps one of its ports from outside.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = topic("What UNSAFE swaps in", "The engine has no switch that weakens it. Each naive variant changes what it is handed, from outside.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
