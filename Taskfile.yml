@@ -20,8 +20,10 @@ tasks:
       - golangci-lint run
 
   generate:
-    desc: Regenerate the Go code of the templ components
-    cmd: go tool templ generate
+    desc: Regenerate the Go code of the templ components, and the source excerpts
+    cmds:
+      - go tool templ generate
+      - go generate ./views/internal/source
 
   bench:
     desc: Run each benchmark once, one package at a time
