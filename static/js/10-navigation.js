@@ -31,6 +31,13 @@ document.addEventListener("htmx:afterRequest", (event) => {
   if (isPoll(event) && event.detail.successful) byId("health").classList.remove("stale");
 });
 
+// Dismiss goes with its notice, so it hands the focus back to what made the request.
+let lastAsker;
+document.addEventListener("htmx:beforeRequest", (event) => {
+  if (!isPoll(event)) lastAsker = document.activeElement;
+});
 document.addEventListener("click", (event) => {
-  if (event.target.closest("[data-dismiss]")) byId("notice").replaceChildren();
+  if (!event.target.closest("[data-dismiss]")) return;
+  byId("notice").replaceChildren();
+  (lastAsker?.isConnected ? lastAsker : byId("main")).focus({ preventScroll: true });
 });

@@ -9,3 +9,14 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   link.click();
 });
+
+// htmx keeps the focus only on an element with an id. From any other, it would fall back to the top of the page.
+let stepperHadFocus = false;
+document.addEventListener("htmx:beforeSwap", (event) => {
+  if (!isPoll(event)) stepperHadFocus = event.detail.target.id === "stepper" && event.detail.target.contains(document.activeElement);
+});
+document.addEventListener("htmx:afterSettle", (event) => {
+  if (event.target.id === "stepper" && stepperHadFocus && document.activeElement === document.body) {
+    byId("next").focus({ preventScroll: true });
+  }
+});
