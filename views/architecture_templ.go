@@ -156,7 +156,7 @@ func architecture() templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = stateMeaning(engine.Completed, "Every effect is final. The states after the commit are computed from the effects' own, so the two cannot disagree. The drawing follows one effect.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = stateMeaning(engine.Completed, "Every effect is confirmed or declined. The states after the commit are computed from the effects' own, so the two cannot disagree. The drawing follows one effect.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

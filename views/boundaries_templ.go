@@ -273,7 +273,7 @@ func boundaries(site Site) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "No commit after a lease expires", "COUNTER_LOSS").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "An expired worker may still commit", "COUNTER_LOSS").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -295,7 +295,7 @@ func boundaries(site Site) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "A fence outside the commit", "REDIS_DECIDES_COMMIT").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "Nothing outside the commit is fenced", "REDIS_DECIDES_COMMIT").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -317,7 +317,7 @@ func boundaries(site Site) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "Code that runs only once", "STALE_READ").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "A job's code may run twice", "STALE_READ").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -49,7 +49,7 @@ func newSheet(stage Stage) sheet {
 			verdict += " so far"
 		}
 		lines := wrap(fmt.Sprintf("%s: expected %d, %s %d, last accepted fence %s", verdict, side.Expected,
-			strings.ToLower(side.summaryName()), side.Summary(), lab.TokenText(side.Fence())), sheetSide-sheetMargin)
+			strings.ToLower(side.Scenario.SummaryName()), side.Summary(), lab.TokenText(side.Fence())), sheetSide-sheetMargin)
 		for _, v := range side.Violations {
 			lines = append(lines, wrap(string(v.Invariant)+". "+v.Explanation, sheetSide-sheetMargin)...)
 		}

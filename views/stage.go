@@ -28,6 +28,7 @@ type side struct {
 	lab.Run
 	lab.Judgement
 	diagram sequence.Diagram
+	changes []lab.Change
 	other   []lab.Fact // SAFE's, on the UNSAFE side of a pair
 }
 
@@ -36,7 +37,7 @@ func NewStage(place Place, runs lab.Diff) Stage {
 	stage := Stage{Place: place, Runs: runs}
 	add := func(run lab.Run) {
 		judgement := run.Judge()
-		stage.sides = append(stage.sides, side{Run: run, Judgement: judgement, diagram: sequence.Draw(run, judgement.Violations)})
+		stage.sides = append(stage.sides, side{Run: run, Judgement: judgement, diagram: sequence.Draw(run, judgement.Violations), changes: run.Changes()})
 	}
 	if place.Sides != UnsafeSide {
 		add(runs.Safe)
@@ -98,26 +99,25 @@ func (s Stage) rowHeight(i int) (height int) {
 
 func (s side) class() string { return strings.ToLower(string(s.Mode())) }
 
-func (s side) summaryName() string {
-	if s.Scenario.CountsEffects() {
-		return "Applied"
-	}
-	return "Stored"
-}
-
 func (s side) breaks(name invariant.Name) bool {
 	return slices.ContainsFunc(s.Violations, func(v invariant.Violation) bool { return v.Invariant == name })
 }
 
-// differs reports whether SAFE has another value for a fact.
+// differs reports whether SAFE has another value for one of UNSAFE's facts.
 func (s side) differs(fact lab.Fact) bool {
 	return s.other != nil && lab.ValueOf(s.other, fact.Name) != fact.Value
 }
 
-// facts splits the stored state into what deserves a look at this step, and the rest.
-func (s side) facts() (notable, rest []lab.Change) {
-	for i, change := range s.Changes() {
-		if i < 2 || change.Changed() || s.differs(change.Fact) { // the summary and the fence come first
+// facts splits a side's stored state into what deserves a look at this step,
+// on either side so that the tables line up, and the rest.
+func (s Stage) facts(of side) (notable, rest []lab.Change) {
+	for _, change := range of.changes {
+		matters := func(on side) bool {
+			return slices.ContainsFunc(on.changes, func(c lab.Change) bool {
+				return c.Name == change.Name && (c.IsHeadline() || c.Changed() || on.differs(c.Fact))
+			})
+		}
+		if slices.ContainsFunc(s.sides, matters) {
 			notable = append(notable, change)
 		} else {
 			rest = append(rest, change)

@@ -88,7 +88,7 @@ func effectOnce(h History) (found []Violation) {
 		switch times := len(e.Applied); {
 		case times > 1:
 			found = append(found, violation(e.Applied,
-				"The provider applied %s %d times, first at step %d and again at step %d.", e.Key, times, e.Applied[0].Step, e.Applied[1].Step))
+				"The provider applied %s at step %d, and again at step %d.", e.Key, e.Applied[0].Step, e.Applied[1].Step))
 		case times == 1 && !e.Committed.Before(e.Applied[0]):
 			found = append(found, violation(e.Applied,
 				"The provider applied %s at step %d, before any commit had asked for it.", e.Key, e.Applied[0].Step))

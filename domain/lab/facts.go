@@ -18,6 +18,17 @@ type Fact struct {
 	Value string
 }
 
+const (
+	summaryFact = "summary"
+	fenceFact   = "last accepted fence"
+	appliedFact = "applied by the provider"
+)
+
+// IsHeadline reports whether the fact is worth showing even when it has not changed.
+func (f Fact) IsHeadline() bool {
+	return f.Name == summaryFact || f.Name == fenceFact || f.Name == appliedFact
+}
+
 // Change is a fact before and after the latest step.
 type Change struct {
 	Fact
@@ -86,7 +97,7 @@ func (f *factList) holder(owner engine.Owner, token engine.Token) string {
 func (f *factList) business() {
 	for _, s := range f.now.Summaries {
 		if !f.run.Scenario.CountsEffects() {
-			f.add(Database, "summary"+f.of(s.Resource), "%d", s.Value)
+			f.add(Database, summaryFact+f.of(s.Resource), "%d", s.Value)
 		}
 	}
 	rows := f.now.Resources
@@ -94,7 +105,7 @@ func (f *factList) business() {
 		rows = append([]ResourceRow{{Resource: main}}, rows...)
 	}
 	for _, row := range rows {
-		f.add(Database, "last accepted fence"+f.of(row.Resource), "%s", TokenText(row.Fence))
+		f.add(Database, fenceFact+f.of(row.Resource), "%s", TokenText(row.Fence))
 		f.add(Database, "claim"+f.of(row.Resource), "%s", f.holder(row.ClaimedOwner, row.ClaimedToken))
 	}
 }
@@ -118,7 +129,7 @@ func (f *factList) effects() {
 		f.add(External, "outbox "+e.Key, "%s, attempts %d", e.State, e.Attempts)
 		f.add(External, "receipt "+e.Key, "%s", e.Receipt)
 	}
-	f.add(External, "applied by the provider", "%d", len(f.now.Ledger))
+	f.add(External, appliedFact, "%d", len(f.now.Ledger))
 }
 
 func (f *factList) authority() {

@@ -61,11 +61,15 @@ func (g Gate) Missing() []string {
 	if !g.LabOn() {
 		missing = append(missing, "remove prod from --profile")
 	}
+	var flags []string
 	if !slices.Contains(g.Profiles, ProfileLabUnsafe) {
-		missing = append(missing, "add --profile lab-unsafe")
+		flags = append(flags, "--profile lab-unsafe")
 	}
 	if !g.UnsafeEnabled {
-		missing = append(missing, "add --unsafe-enabled")
+		flags = append(flags, "--unsafe-enabled")
+	}
+	if flags != nil {
+		missing = append(missing, "add "+strings.Join(flags, " "))
 	}
 	return missing
 }

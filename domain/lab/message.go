@@ -40,6 +40,9 @@ func (r Run) Messages(number int) []Message {
 			m.Text = describeChange(r.Steps[number-1].After.Authority, *e.Authority)
 		}
 		if n := len(messages) - 1; n >= 0 {
+			if e.Kind == RaiseEvent && !e.Missed && messages[n].Kind == ClaimEvent {
+				messages[n].Tone = Fault // that refusal was a symptom, not a safeguard at work
+			}
 			if merged, ok := merge(messages[n], m, e); ok {
 				messages[n] = merged
 				continue
@@ -138,7 +141,7 @@ func describe(e Event) Message {
 	case CompleteEffectEvent:
 		say(Database, "store %s%s", e.Answer, either(e.Missed, "", ": too late"))
 	case ApplyEvent:
-		say(External, "applied, total %d", e.Value)
+		say(External, "total applied: %d", e.Value)
 		m.From = ""
 	default:
 		return describeFault(e)

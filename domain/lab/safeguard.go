@@ -46,7 +46,7 @@ var descriptions = []Description{
 		"A worker of any version may write."},
 	{OperationID, "a new id for each attempt",
 		"An effect keeps one operation id, and an unknown outcome is looked up under it.",
-		"A lost reply counts as a failure, and the retry is a new request."},
+		"Nothing is looked up, and the retry goes out under a new id."},
 	{OrderedToken, "the owner serves as token",
 		"Tokens come from a counter, so a later lease always has a higher one.",
 		"The lease's random owner is read as a number and compared with the last accepted one."},

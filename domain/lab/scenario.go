@@ -106,6 +106,9 @@ func (s *Scenario) CountsEffects() bool {
 	return s.HasEffects() && !slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Write != Write{} })
 }
 
+// SummaryName says what the summary is a figure of.
+func (s *Scenario) SummaryName() string { return either(s.CountsEffects(), "Stored", "Applied") }
+
 // Regions lists the regions in which workers run. Each has a Redis of its own.
 func (s *Scenario) Regions() []string {
 	var regions []string

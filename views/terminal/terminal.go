@@ -22,7 +22,7 @@ func (p page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", arg
 // Run prints a run step by step. Verbose adds the evidence of each step.
 func Run(w io.Writer, run lab.Run, verbose bool) error {
 	p := newPage(w)
-	p.line("%s: %s\n%s\n", run.Scenario.Name, run.Scenario.Title, heading(run))
+	p.line("%s\n%s\n", title(run.Scenario), heading(run))
 	for _, step := range run.Steps[1:] {
 		p.steps(step, " ", run)
 		if verbose {
@@ -38,7 +38,7 @@ func Run(w io.Writer, run lab.Run, verbose bool) error {
 // Diff prints both modes side by side, and explains where they part.
 func Diff(w io.Writer, diff lab.Diff) error {
 	p := newPage(w)
-	p.line("%s: %s\n", diff.Safe.Scenario.Name, diff.Safe.Scenario.Title)
+	p.line("%s\n", title(diff.Safe.Scenario))
 	p.line("\t\t%s\t%s", heading(diff.Safe), heading(diff.Unsafe))
 	parting := diff.DivergesAt()
 	for _, step := range diff.Safe.Steps[1:] {
@@ -66,6 +66,13 @@ func Diff(w io.Writer, diff lab.Diff) error {
 	p.violations(diff.Safe)
 	p.violations(diff.Unsafe)
 	return p.Flush()
+}
+
+func title(s *lab.Scenario) string {
+	if s.Title == s.Name {
+		return s.Name
+	}
+	return s.Name + ": " + s.Title
 }
 
 func heading(run lab.Run) string {
@@ -113,7 +120,7 @@ func (p page) results(runs ...lab.Run) {
 		p.line("%s", strings.Join(cells, "\t"))
 	}
 	row("Expected", func(r lab.Run) string { return fmt.Sprint(r.Judge().Expected) })
-	row("Stored", func(r lab.Run) string { return fmt.Sprint(r.Summary()) })
+	row(runs[0].Scenario.SummaryName(), func(r lab.Run) string { return fmt.Sprint(r.Summary()) })
 	row("Last accepted fence", func(r lab.Run) string { return lab.TokenText(r.Fence()) })
 	row("Verdict", func(r lab.Run) string { return string(r.Judge().Verdict) })
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 )
 
-// retryAsNewRequest treats a lost reply as a failure, and simply asks again.
+// retryAsNewRequest answers a lost reply by simply asking again.
 func retryAsNewRequest(p *Ports) {
 	p.Provider = newIDEachTime{p.Provider, p.Nonce}
 }
