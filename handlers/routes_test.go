@@ -127,14 +127,14 @@ func TestClosedGateSaysHowToOpenIt(t *testing.T) {
 		settings
 		missing string
 	}{
-		{settings{}, "add --profile lab-unsafe and add --unsafe-enabled"},
+		{settings{}, "add --profile lab-unsafe --unsafe-enabled"},
 		{settings{profile: "lab-unsafe"}, "add --unsafe-enabled"},
 		{settings{unsafeEnabled: true}, "add --profile lab-unsafe"},
 	} {
 		v := start(t, c.settings).visitor()
 		v.get("/flow/LEASE_OVERRUN?step=9").expect(http.StatusOK).
 			expectText("#safe .verdict", "HELD").
-			expectText("#unsafe", "server and "+c.missing+":").
+			expectText("#unsafe", "two keys", "--profile lab-unsafe --unsafe-enabled").
 			expectCount(`[href^="/unsafe"], #unsafe svg`, 0)
 		v.get("/unsafe/flow/LEASE_OVERRUN").expect(http.StatusNotFound).expectText("main", "removed, "+c.missing+".")
 		v.post(unsafeRun("LEASE_OVERRUN")).expectProblem(http.StatusNotFound, "removed, "+c.missing)
