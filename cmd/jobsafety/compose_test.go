@@ -1,4 +1,4 @@
-package main_test
+package main
 
 import (
 	"encoding/json"
@@ -32,10 +32,7 @@ func TestCompose(t *testing.T) {
 		}
 		t.Skip("docker-compose is not on PATH; install it to check compose.yaml")
 	}
-	binary := filepath.Join(t.TempDir(), "jobsafety")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, output)
-	}
+	binary := binary(t)
 
 	for name, c := range map[string]struct {
 		variables    []string
