@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -76,6 +77,21 @@ func (s *server) whyMissing(path string) string {
 	return "there is nothing at this address"
 }
 
+// safeSideOf is the half of a side-by-side link that needs no gate, or "" for any other link.
+func (s *server) safeSideOf(link *url.URL) string {
+	scenario, err := s.Catalog.Find(strings.TrimPrefix(link.Path, "/unsafe/flow/"))
+	if err != nil {
+		return ""
+	}
+	query := link.Query()
+	query.Del("view")
+	query.Del("without")
+	if query.Get("step") == views.Divergence {
+		query.Del("step")
+	}
+	return (&url.URL{Path: "/flow/" + scenario.Name, RawQuery: query.Encode()}).String()
+}
+
 // fail answers in the form that the caller can use: JSON, a notice over the page, or a page.
 func (s *server) fail(err error, c echo.Context) {
 	r := c.Request()
@@ -89,6 +105,9 @@ func (s *server) fail(err error, c echo.Context) {
 		if r.Method == http.MethodGet {
 			failure.Retry = r.URL.RequestURI()
 		}
+	}
+	if s.Gate.LabOn() && !s.mayUnsafe(c) {
+		failure.SafeSide = s.safeSideOf(r.URL)
 	}
 
 	switch {

@@ -29,7 +29,7 @@ func (f flow) step(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	stage.Playing = c.QueryParam("play") != "" && stage.Step < len(stage.Moves)
+	stage.Playing = c.QueryParam("play") == "1" && stage.Step < len(stage.Moves)
 	if target(c) != "" {
 		return f.present(c, stage)
 	}
@@ -106,7 +106,10 @@ func (f flow) place(c echo.Context) (place views.Place, err error) {
 			return place, err
 		}
 	}
-	if step := query.Get("step"); query.Has("step") && (step != views.Divergence || f.mode == lab.Safe) {
+	if query.Get("step") == views.Divergence && f.mode == lab.Safe {
+		return place, lab.InputError("the step of divergence takes both sides, so its link begins with /unsafe; here the step must be a whole number")
+	}
+	if step := query.Get("step"); query.Has("step") && step != views.Divergence {
 		number, err := lab.ParseNumber("the step", step, 0, int64(len(place.Moves)))
 		return place.At(int(number)), err
 	}

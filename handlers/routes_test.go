@@ -170,3 +170,9 @@ func TestNoOtherSpellingGetsAViewerPastTheGate(t *testing.T) {
 		t.Errorf("a viewer made %d UNSAFE runs", n)
 	}
 }
+
+func TestARefusedLinkOffersItsSafeSide(t *testing.T) {
+	v := start(t, settings{}).visitor()
+	v.get("/unsafe/flow/lease-overrun?step=8&view=unsafe").expect(http.StatusNotFound).
+		expectCount(`main a[href="/flow/LEASE_OVERRUN?step=8"]`, 1)
+}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -57,7 +58,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		kong.Description("Shows, on live Redis and PostgreSQL, why leader election does not make a scheduled job safe."),
 		kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }), kong.BindTo(ctx, (*context.Context)(nil)))
 
-	command, err := parser.Parse(args)
+	command, err := parser.Parse(withAliases(args))
 	if helped {
 		return exitDone
 	}
@@ -78,4 +79,15 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintln(stderr, "jobsafety:", withoutSecrets(err.Error(), args))
 	}
 	return exitFailed
+}
+
+// withAliases takes the spellings that other tools have taught people.
+func withAliases(args []string) []string {
+	switch {
+	case len(args) > 0 && args[0] == "help":
+		return append(slices.Clone(args[1:]), "--help")
+	case len(args) == 1 && args[0] == "--version":
+		return []string{"version"}
+	}
+	return args
 }

@@ -47,6 +47,10 @@ func (c serveCommand) Run(ctx context.Context, p process) error {
 	defer stack.close()
 	config.Stepper, config.Archive, config.Health = stack.stepper, stack.worlds, stack.backend.Health
 
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go stack.servers.KeepAlive(ctx, p.stderr)
+
 	server := &http.Server{
 		Handler:     handlers.New(config),
 		ReadTimeout: readLimit, WriteTimeout: writeLimit, IdleTimeout: idleLimit, MaxHeaderBytes: maxHeader,
@@ -118,7 +122,7 @@ func (c serveCommand) listen(ctx context.Context, access handlers.Access) (net.L
 
 func announce(p process, gate lab.Gate, address net.Addr) {
 	if err := gate.Admit(lab.Unsafe); err != nil {
-		fmt.Fprintf(p.stderr, "The dashboard is ready, and %v.\n", err)
+		fmt.Fprintf(p.stderr, "The dashboard is ready. Ctrl-C stops it.\nNote that %v.\n", err)
 	} else {
 		fmt.Fprintln(p.stderr, "The dashboard is ready, with SAFE and UNSAFE runs. Ctrl-C stops it.")
 	}

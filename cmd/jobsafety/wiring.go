@@ -14,6 +14,7 @@ import (
 
 // stack is the servers and, unless the gate has it off, the lab on top of them.
 type stack struct {
+	servers *localserver.Servers
 	backend *backend.Backend
 	worlds  *sandbox.Lab
 	stepper *lab.Stepper
@@ -32,6 +33,7 @@ func (p process) start(ctx context.Context, gate lab.Gate, keepData bool) (_ *st
 	if err != nil {
 		return nil, err
 	}
+	s.servers = servers
 	s.closers = append(s.closers, func() { p.stopServers(servers) })
 
 	if s.backend, err = backend.Open(ctx, servers.DatabaseURL, servers.RedisURL); err != nil {

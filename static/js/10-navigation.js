@@ -11,6 +11,11 @@ document.addEventListener("htmx:afterSettle", (event) => {
   byId("announcer").textContent = document.querySelector("[data-announce]")?.dataset.announce ?? document.title;
 });
 
+// When the servers are back, the request that their absence failed is made again.
+document.addEventListener("htmx:afterSettle", (event) => {
+  if (isPoll(event) && !byId("health").querySelector(".bad:not(.unreachable)")) byId("notice").querySelector("a[href]")?.click();
+});
+
 // Only the dashboard's own error partials are fit to show. A proxy's page or a bare 401 is not.
 document.addEventListener("htmx:beforeSwap", (event) => {
   const { xhr } = event.detail;
