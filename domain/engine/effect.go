@@ -28,7 +28,7 @@ func (e Effect) ID() OperationID {
 // EffectState is what is known of an effect.
 type EffectState string
 
-// Confirmed and declined are final. An effect in review waits for a person.
+// Confirmed, declined and abandoned are final. An effect in review waits for a person.
 const (
 	EffectQueued    EffectState = "PENDING"
 	EffectInFlight  EffectState = "IN_FLIGHT"
@@ -36,6 +36,17 @@ const (
 	EffectConfirmed EffectState = "CONFIRMED"
 	EffectDeclined  EffectState = "DECLINED"
 	EffectInReview  EffectState = "MANUAL_REVIEW"
+	EffectAbandoned EffectState = "ABANDONED"
+)
+
+// Directive replaces the relay's own choice of what to do with an effect.
+type Directive string
+
+// An operator gives them. A receipt that could not be stored leaves DirectConfirm too.
+const (
+	DirectLookUp  Directive = "LOOKUP"  // ask the provider, and send nothing
+	DirectResend  Directive = "RESEND"  // send once, whatever the window
+	DirectConfirm Directive = "CONFIRM" // it was applied: store the receipt, and call nobody
 )
 
 // Provider is an external system. An error means that the outcome is unknown;
@@ -84,6 +95,9 @@ type Attempt struct {
 	Number  int
 	InDoubt bool          // an earlier attempt may have been applied
 	Age     time.Duration // since the first attempt that may have been applied, by PostgreSQL's clock
+
+	Directive Directive
+	Receipt   string // for DirectConfirm
 }
 
 // Outcome is what an attempt learned.
@@ -91,4 +105,6 @@ type Outcome struct {
 	State   EffectState
 	Text    string
 	RetryIn time.Duration
+
+	LookedUp, Sent bool // the calls that the attempt made
 }

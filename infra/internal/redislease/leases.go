@@ -20,6 +20,9 @@ type Leases struct {
 
 var _ engine.Leases = Leases{}
 
+// ProductionPrefix is the Prefix of a service's namespace.
+func ProductionPrefix(namespace string) string { return "jobsafety:" + namespace }
+
 // LeaseKey is a hash of the lease's owner and, for a resource, its token.
 func (l Leases) LeaseKey(kind engine.LeaseKind, name string) string {
 	return l.slot(kind, name) + ":lease"
