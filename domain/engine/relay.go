@@ -40,7 +40,9 @@ func (r *Relay) DeliverNext(ctx context.Context) (bool, error) {
 	if err != nil || !found {
 		return false, err
 	}
-	outcome := r.schedule(attempt, r.deliver(call, r.Providers[attempt.Provider], attempt))
+	provider := &watched{Provider: r.Providers[attempt.Provider]}
+	outcome := r.schedule(attempt, r.deliver(call, provider, attempt))
+	outcome.LookedUp, outcome.Sent = provider.lookedUp, provider.sent
 
 	ctx, done = cleanupContext(ctx)
 	defer done()
@@ -55,7 +57,10 @@ func (r *Relay) deliver(ctx context.Context, provider Provider, attempt Attempt)
 			outcome = Outcome{State: EffectUnknown, Text: fmt.Sprintf("panic: %v\n%s", value, debug.Stack())}
 		}
 	}()
-	if !attempt.InDoubt {
+	if attempt.Directive == DirectConfirm {
+		return Outcome{State: EffectConfirmed, Text: attempt.Receipt}
+	}
+	if !attempt.InDoubt || attempt.Directive == DirectResend {
 		return send(ctx, provider, attempt)
 	}
 	promised := provider.Guarantees()
@@ -70,11 +75,19 @@ func (r *Relay) deliver(ctx context.Context, provider Provider, attempt Attempt)
 			return Outcome{State: EffectDeclined, Text: reply.Text}
 		}
 	}
+	// "Not found" proves nothing while the first request may still be on its way.
+	recognised := attempt.Age+r.ClaimTTL < promised.DeduplicatesFor
+	if attempt.Directive == DirectLookUp {
+		outcome = Outcome{State: EffectInReview, Text: "the lookup found nothing"}
+		if recognised {
+			outcome.State = EffectUnknown
+		}
+		return outcome
+	}
 	if attempt.Number > r.MaxAttempts { // relays that died never reached schedule
 		return Outcome{State: EffectUnknown, Text: "the last attempt never reported back"}
 	}
-	// "Not found" proves nothing while the first request may still be on its way.
-	if attempt.Age+r.ClaimTTL < promised.DeduplicatesFor {
+	if recognised {
 		return send(ctx, provider, attempt)
 	}
 	return Outcome{State: EffectInReview, Text: "the outcome is unknown, and the provider would not recognise a resend"}
@@ -112,4 +125,20 @@ func (r *Relay) schedule(attempt Attempt, outcome Outcome) Outcome {
 	}
 	outcome.RetryIn = max(outcome.RetryIn, r.Backoff.After(attempt.Number))
 	return outcome
+}
+
+// watched notes which calls an attempt makes.
+type watched struct {
+	Provider
+	lookedUp, sent bool
+}
+
+func (w *watched) Send(ctx context.Context, id OperationID, body []byte) (Reply, error) {
+	w.sent = true
+	return w.Provider.Send(ctx, id, body)
+}
+
+func (w *watched) LookUp(ctx context.Context, id OperationID) (Reply, error) {
+	w.lookedUp = true
+	return w.Provider.LookUp(ctx, id)
 }

@@ -20,10 +20,14 @@ func (b *batch) enqueue(owner engine.Owner, effects []engine.Effect) {
 
 // ClaimEffect implements [engine.Outbox].
 func (s *Store) ClaimEffect(ctx context.Context, providers []string, ttl time.Duration) (a engine.Attempt, found bool, err error) {
-	err = s.transact(ctx, pgx.NamedArgs{"providers": providers, "ttl": ttl.Seconds()}, func(b *batch) {
+	sql, args := claimEffectSQL, pgx.NamedArgs{"providers": providers, "ttl": ttl.Seconds()}
+	if len(providers) == 1 { // ANY would sort the provider's whole backlog, where this reads the index in order
+		sql, args["provider"] = claimProvidersEffectSQL, providers[0]
+	}
+	err = s.transact(ctx, args, func(b *batch) {
 		b.add(durableSQL) // a forgotten claim would make a sent effect look fresh
-		b.add(claimEffectSQL).QueryRow(func(row pgx.Row) error {
-			err := row.Scan(&a.Provider, &a.Key, &a.OrderingKey, &a.Body, &a.Number, &a.InDoubt, &a.Age)
+		b.add(sql).QueryRow(func(row pgx.Row) error {
+			err := row.Scan(&a.Provider, &a.Key, &a.OrderingKey, &a.Body, &a.Number, &a.InDoubt, &a.Age, &a.Directive, &a.Receipt)
 			if found = err == nil; errors.Is(err, pgx.ErrNoRows) {
 				return nil
 			}
@@ -35,20 +39,29 @@ func (s *Store) ClaimEffect(ctx context.Context, providers []string, ttl time.Du
 
 // CompleteEffect implements [engine.Outbox].
 func (s *Store) CompleteEffect(ctx context.Context, a engine.Attempt, outcome engine.Outcome) (stored bool, err error) {
-	args := pgx.NamedArgs{
-		"operation": string(a.ID()), "attempt": a.Number,
+	err = s.transact(ctx, outcomeArgs(a, outcome), func(b *batch) { b.complete(outcome, &stored) })
+	return stored && err == nil, err
+}
+
+func (b *batch) complete(outcome engine.Outcome, stored *bool) {
+	b.add(completeEffectSQL).Exec(foundRow(stored))
+	if outcome.State == engine.EffectConfirmed {
+		b.add(receiptSQL)
+	}
+}
+
+func foundRow(found *bool) func(pgconn.CommandTag) error {
+	return func(tag pgconn.CommandTag) error {
+		*found = tag.RowsAffected() == 1
+		return nil
+	}
+}
+
+func outcomeArgs(a engine.Attempt, outcome engine.Outcome) pgx.NamedArgs {
+	return pgx.NamedArgs{
+		"operation": string(a.ID()), "attempt": a.Number, "looked_up": outcome.LookedUp, "sent": outcome.Sent,
 		"state": string(outcome.State), "reply": storable(outcome.Text), "retry_in": outcome.RetryIn.Seconds(),
 	}
-	err = s.transact(ctx, args, func(b *batch) {
-		b.add(completeEffectSQL).Exec(func(tag pgconn.CommandTag) error {
-			stored = tag.RowsAffected() == 1
-			return nil
-		})
-		if outcome.State == engine.EffectConfirmed {
-			b.add(receiptSQL)
-		}
-	})
-	return stored && err == nil, err
 }
 
 const (
@@ -56,25 +69,39 @@ const (
 VALUES ($1, $2, $3, $4, $5, nullif($6, ''), $7)
 ON CONFLICT (namespace, operation_id) DO NOTHING`
 
+	claimEffectSQL          = nextEffectSQL + `ANY (@providers)` + reserveEffectSQL
+	claimProvidersEffectSQL = nextEffectSQL + `@provider` + reserveEffectSQL
+
 	// An IN_FLIGHT row that is due had its claim expire: its outcome is unknown, not pending.
-	claimEffectSQL = `WITH next AS (
-  SELECT operation_id, state <> 'PENDING' AS in_doubt FROM jobsafety.effects e
-   WHERE namespace = @namespace AND provider = ANY (@providers)
+	nextEffectSQL = `WITH next AS (
+  SELECT operation_id, state <> 'PENDING' AS in_doubt, directive FROM jobsafety.effects e
+   WHERE namespace = @namespace AND provider = `
+	reserveEffectSQL = `
      AND state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN') AND due_at <= now()
-     AND NOT EXISTS (
+     AND (directive = 'CONFIRM' OR NOT EXISTS (
        SELECT FROM jobsafety.effects older
         WHERE (older.namespace, older.provider, older.ordering_key) = (e.namespace, e.provider, e.ordering_key)
-          AND older.id < e.id AND older.state NOT IN ('CONFIRMED', 'DECLINED'))
-   ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED)
-UPDATE jobsafety.effects e
-   SET state = 'IN_FLIGHT', attempts = attempts + 1,
-       due_at = now() + make_interval(secs => @ttl), first_sent_at = coalesce(first_sent_at, now())
-  FROM next WHERE e.namespace = @namespace AND e.operation_id = next.operation_id
-RETURNING provider, effect_key, coalesce(ordering_key, ''), body, attempts, in_doubt, now() - first_sent_at`
+          AND older.id < e.id AND older.state NOT IN ('CONFIRMED', 'DECLINED', 'ABANDONED')))
+   ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED),
+claimed AS (
+  UPDATE jobsafety.effects e
+     SET state = 'IN_FLIGHT', attempts = attempts + 1, directive = nullif(e.directive, 'RESEND'),
+         due_at = now() + make_interval(secs => @ttl), first_sent_at = coalesce(first_sent_at, now())
+    FROM next WHERE e.namespace = @namespace AND e.operation_id = next.operation_id
+  RETURNING e.*, in_doubt, next.directive AS directed),
+logged AS (
+  INSERT INTO jobsafety.effect_attempts (namespace, operation_id, attempt, directive)
+  SELECT namespace, operation_id, attempts, directed FROM claimed)
+SELECT provider, effect_key, coalesce(ordering_key, ''), body, attempts, in_doubt, now() - first_sent_at,
+       coalesce(directed, ''), coalesce(known_receipt, '') FROM claimed`
 
-	completeEffectSQL = `UPDATE jobsafety.effects
+	completeEffectSQL = `WITH logged AS (
+  UPDATE jobsafety.effect_attempts
+     SET finished_at = now(), looked_up = @looked_up, sent = @sent, outcome = @state, reply = @reply
+   WHERE namespace = @namespace AND operation_id = @operation AND attempt = @attempt AND finished_at IS NULL)
+UPDATE jobsafety.effects
    SET state = @state, last_reply = @reply, due_at = now() + make_interval(secs => @retry_in),
-       first_sent_at = CASE WHEN @state <> 'PENDING' THEN first_sent_at END
+       first_sent_at = CASE WHEN @state <> 'PENDING' THEN first_sent_at END, directive = NULL
  WHERE namespace = @namespace AND operation_id = @operation
    AND state = 'IN_FLIGHT' AND attempts = @attempt`
 

@@ -33,6 +33,7 @@ type Tx struct {
 	rows    pgx.Rows // the latest result, closed for a job that forgets to
 	effects []engine.Effect
 	refused error // sticks, so that a job that ignores it still does not commit
+	bridge  *bridge
 }
 
 // run lends tx to write, and reports whether the transaction is fit to go on.
@@ -55,7 +56,16 @@ func (tx *Tx) run(write func(*Tx) error) error {
 	return nil
 }
 
+// Refuse keeps the transaction from committing, and returns err.
+func (tx *Tx) Refuse(err error) error {
+	tx.refused = err
+	return err
+}
+
 func (tx *Tx) close() {
+	if tx.bridge != nil {
+		tx.bridge.close()
+	}
 	if tx.rows != nil {
 		tx.rows.Close()
 	}

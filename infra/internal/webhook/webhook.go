@@ -31,6 +31,8 @@ type Provider struct {
 	LookupURL       string
 	DeduplicatesFor time.Duration
 	Transport       http.RoundTripper // nil is http.DefaultTransport
+	Key             []byte            // if set, requests carry a Standard Webhooks signature
+	Header          http.Header       // added to every request
 }
 
 var _ engine.Provider = Provider{}
@@ -51,9 +53,10 @@ func (p Provider) Send(ctx context.Context, id engine.OperationID, body []byte) 
 	}
 	// net/http silently resends a request with this header when a reused
 	// connection drops, unless it has a body that cannot be read again.
+	request.Header.Set("Content-Type", "application/json")
+	p.addHeaders(request, id, body)
 	request.Header.Set("Idempotency-Key", string(id))
 	request.GetBody = nil
-	request.Header.Set("Content-Type", "application/json")
 
 	status, reply, err := p.do(request)
 	switch {
@@ -85,6 +88,7 @@ func (p Provider) LookUp(ctx context.Context, id engine.OperationID) (engine.Rep
 	if err != nil {
 		return engine.Reply{}, withoutURL(err)
 	}
+	p.addHeaders(request, id, nil)
 	status, reply, err := p.do(request)
 	switch {
 	case err != nil:

@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// agendaLimit bounds each look at the agenda.
+const agendaLimit = 10 * time.Second
+
+// ErrShutdown is why a job's context ends when its replica stops waiting for it.
+var ErrShutdown = errors.New("the replica is shutting down")
+
+// Job is a job as the scheduler sees it.
+type Job[Tx any] struct {
+	Plan
+	Resource string
+	Timeout  time.Duration
+	Work     func(ctx context.Context, run *Run[Tx], tick time.Time) error
+}
+
+// Scheduler is one replica's loop over ticks, run requests and effects. Replicas
+// elect nobody: each takes what is due, and the protocol decides whose commit lands.
+type Scheduler[Tx any] struct {
+	Coordinator Coordinator[Tx]
+	Agenda      Agenda
+	Jobs        map[string]Job[Tx]
+	Relays      map[string]*Relay // one for each provider, so that none can use up another's workers
+
+	MaxJobs      int // executions at once
+	MaxCalls     int // attempts at once, for each provider
+	PollInterval time.Duration
+
+	Log      *slog.Logger
+	Executed func(e Execution, took time.Duration)
+	Settled  func(job string, outcome TickOutcome)
+}
+
+// Run takes work until accept ends, and returns once all that it took has ended.
+// That work runs under the context work, which should outlast accept.
+func (s *Scheduler[Tx]) Run(accept, work context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+
+	relays := map[string]signal{}
+	for provider, relay := range s.Relays {
+		due := newSignal()
+		relays[provider] = due
+		for range s.MaxCalls {
+			running.Go(func() { s.deliver(accept, work, relay, due) })
+		}
+	}
+
+	slots, ended := make(chan struct{}, s.MaxJobs), newSignal()
+	for accept.Err() == nil {
+		turns, wait, err := s.poll(accept, cap(slots)-len(slots), relays)
+		if err != nil && accept.Err() == nil {
+			s.Log.Error("cannot read what is due", "error", err)
+		}
+		for _, turn := range turns {
+			slots <- struct{}{}
+			running.Go(func() {
+				defer ended.raise()
+				defer func() { <-slots }()
+				s.play(work, turn)
+			})
+		}
+		select {
+		case <-accept.Done():
+		case <-ended:
+		case <-time.After(wait):
+		}
+	}
+}
+
+// poll wakes the relays that have work, takes up to free turns, and says when to poll again.
+func (s *Scheduler[Tx]) poll(ctx context.Context, free int, relays map[string]signal) ([]Turn, time.Duration, error) {
+	ctx, done := context.WithTimeout(ctx, agendaLimit)
+	defer done()
+	outlook, err := s.Agenda.Peek(ctx)
+	if err != nil {
+		return nil, s.PollInterval, err
+	}
+	for _, provider := range outlook.Providers {
+		relays[provider].raise()
+	}
+	switch {
+	case free == 0:
+		return nil, s.PollInterval, nil
+	case outlook.NextIn > 0:
+		return nil, min(outlook.NextIn, s.PollInterval), nil
+	}
+	turns, err := s.Agenda.Take(ctx, free, s.Coordinator.LeaseTTL/3)
+	if err != nil {
+		return nil, s.PollInterval, err
+	}
+	return turns, s.PollInterval / 10, nil
+}
+
+// deliver is one of a provider's workers. Whenever it finds an effect it wakes another.
+func (s *Scheduler[Tx]) deliver(accept, work context.Context, relay *Relay, due signal) {
+	woken := *relay
+	woken.Outbox = wakingOutbox{relay.Outbox, due}
+	for {
+		select {
+		case <-accept.Done():
+			return
+		case <-due:
+		}
+		for found := true; found && accept.Err() == nil; {
+			var err error
+			if found, err = woken.DeliverNext(work); err != nil {
+				s.Log.Error("cannot update the outbox", "error", err)
+				break
+			}
+		}
+	}
+}
+
+type wakingOutbox struct {
+	Outbox
+	due signal
+}
+
+func (o wakingOutbox) ClaimEffect(ctx context.Context, providers []string, ttl time.Duration) (Attempt, bool, error) {
+	attempt, found, err := o.Outbox.ClaimEffect(ctx, providers, ttl)
+	if found {
+		o.due.raise()
+	}
+	return attempt, found, err
+}
+
+// signal remembers one wake-up, and never blocks the sender.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,83 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+)
+
+// holdLimit bounds putting a receipt aside, which may follow a callback that used up its time.
+const holdLimit = 5 * time.Second
+
+// ReceiptOutbox is an [engine.Outbox] that runs a callback in the transaction of each receipt.
+type ReceiptOutbox struct {
+	*Store
+	OnReceipt func(ctx context.Context, tx *Tx, effect engine.Effect, receipt string) error
+	Backoff   engine.Backoff // between tries of a callback that fails
+}
+
+// CompleteEffect implements [engine.Outbox]. If the callback fails, the receipt is put
+// aside, so that later attempts repeat the callback and never call the provider.
+func (o ReceiptOutbox) CompleteEffect(ctx context.Context, a engine.Attempt, outcome engine.Outcome) (stored bool, err error) {
+	if outcome.State != engine.EffectConfirmed {
+		return o.Store.CompleteEffect(ctx, a, outcome)
+	}
+	err = o.withConn(ctx, func(conn *pgx.Conn) error { return o.confirm(ctx, conn, a, outcome, &stored) })
+	if err == nil {
+		return stored, nil
+	}
+	err = fmt.Errorf("applied, but the receipt's transaction failed: %w", err)
+
+	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), holdLimit)
+	defer done()
+	receipt := storable(outcome.Text)
+	outcome.State, outcome.Text, outcome.RetryIn = engine.EffectUnknown, err.Error(), o.Backoff.After(a.Number)
+	args := outcomeArgs(a, outcome)
+	args["receipt"] = receipt
+	return false, errors.Join(err, o.transact(ctx, args, func(b *batch) {
+		b.complete(outcome, new(bool))
+		b.add(holdReceiptSQL)
+	}))
+}
+
+func (o ReceiptOutbox) confirm(ctx context.Context, conn *pgx.Conn, a engine.Attempt, outcome engine.Outcome, stored *bool) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+		}
+	}()
+	var owner engine.Owner
+	b := o.newBatch(outcomeArgs(a, outcome))
+	b.add(beginSQL)
+	b.add(o.limitSQL(conn))
+	b.complete(outcome, stored)
+	b.add(effectOwnerSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&owner) })
+	if err := conn.SendBatch(ctx, &b.Batch).Close(); err != nil {
+		return err
+	}
+
+	tx := &Tx{conn: conn, mode: conn.Config().DefaultQueryExecMode}
+	if *stored {
+		if err := tx.run(func(tx *Tx) error { return o.OnReceipt(ctx, tx, a.Effect, outcome.Text) }); err != nil {
+			return err
+		}
+	}
+	b = o.newBatch(pgx.NamedArgs{})
+	b.enqueue(owner, tx.effects)
+	b.add(durableSQL)
+	b.add(`COMMIT`)
+	return conn.SendBatch(ctx, &b.Batch).Close()
+}
+
+const (
+	effectOwnerSQL = `SELECT owner FROM jobsafety.effects WHERE namespace = @namespace AND operation_id = @operation`
+
+	holdReceiptSQL = `UPDATE jobsafety.effects SET directive = 'CONFIRM', known_receipt = @receipt
+ WHERE namespace = @namespace AND operation_id = @operation AND state = 'UNKNOWN' AND attempts = @attempt`
+)

@@ -1,0 +1,119 @@
+package jobs
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jmoiron/sqlx"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+)
+
+// Run is one execution of a job. Changing its fields changes nothing.
+type Run struct {
+	// Tick is the scheduled time, in the job's time zone. For a run on demand it is
+	// the time at which that was asked for, by PostgreSQL's clock.
+	Tick time.Time
+	// Key is what commits at most once: "tick:" and the tick in UTC, "trigger:" and
+	// the caller's key, or "request:" and the number of an operator's request.
+	Key string
+	// Tenant is empty unless the job is per tenant.
+	Tenant string
+	// Token is the fencing token. Each commit to a resource has one no lower than the last.
+	Token int64
+
+	client *Client
+	run    *engine.Run[*postgres.Tx]
+}
+
+// Commit runs write in the fenced transaction and marks the tick done. If this
+// execution has been superseded or has lost its authority, nothing is written and
+// the error carries a [Reason]. After a deadlock write may be called again.
+// Once a commit has failed, so does every later one of this execution.
+func (r *Run) Commit(ctx context.Context, write func(Tx) error) error {
+	return r.run.Commit(ctx, r.client.lend(write))
+}
+
+// CommitBatch is Commit for part of a long job. It stores checkpoint, of up to 1 MiB,
+// in the same transaction, and leaves the tick open.
+func (r *Run) CommitBatch(ctx context.Context, checkpoint []byte, write func(Tx) error) error {
+	return r.run.CommitBatch(ctx, checkpoint, r.client.lend(write))
+}
+
+// Checkpoint is that of the last batch committed for this tick, by any execution, or nil.
+func (r *Run) Checkpoint() []byte { return r.run.Checkpoint() }
+
+func (c *Client) lend(write func(Tx) error) func(*postgres.Tx) error {
+	return func(tx *postgres.Tx) error { return write(Tx{tx, c}) }
+}
+
+// Tx is a transaction that its user cannot end: return nil to commit it, or an error
+// to roll it back. It is READ COMMITTED, takes one statement per call, is not for
+// concurrent use, and works only until the function that received it returns.
+type Tx struct {
+	tx     *postgres.Tx
+	client *Client
+}
+
+// Exec runs a statement.
+func (t Tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
+	return t.tx.Exec(ctx, sql, args...)
+}
+
+// Query runs a statement for its rows.
+func (t Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	return t.tx.Query(ctx, sql, args...)
+}
+
+// QueryRow runs a statement for its first row.
+func (t Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+	return t.tx.QueryRow(ctx, sql, args...)
+}
+
+// SQLX is the same transaction, for code written on sqlx. Calling its Commit or
+// Rollback is an error that rolls the whole transaction back.
+func (t Tx) SQLX() *sqlx.Tx { return t.tx.SQLX() }
+
+// SQL is [Tx.SQLX] for code written on database/sql.
+func (t Tx) SQL() *sql.Tx { return t.tx.SQLX().Tx }
+
+// Effect is a call to another system, made once the transaction has committed.
+type Effect struct {
+	// Provider is a name in [Config.Providers].
+	Provider string
+	// Key is the effect's business identity, such as "invoice:2026-07:acme". An effect
+	// whose provider and key were enqueued before, by any job or tenant, is dropped.
+	Key string
+	// Body is sent as JSON, or as it is if it is a []byte. It may have up to 1 MiB.
+	Body any
+	// OrderingKey is optional. A provider's effects that share one go oldest first,
+	// and one that is stuck holds up the rest.
+	OrderingKey string
+}
+
+// Enqueue adds an effect to the outbox, up to 10,000 in a transaction. If it fails,
+// the transaction does not commit. Rolling back to a savepoint does not undo it.
+func (t Tx) Enqueue(ctx context.Context, effect Effect) error {
+	body, err := t.client.encode(effect)
+	if err = errors.Join(ctx.Err(), err); err != nil {
+		return t.tx.Refuse(fmt.Errorf("enqueue %q: %w", effect.Key, err))
+	}
+	return t.tx.Enqueue(engine.Effect{Provider: effect.Provider, Key: effect.Key, OrderingKey: effect.OrderingKey, Body: body})
+}
+
+func (c *Client) encode(effect Effect) ([]byte, error) {
+	if _, known := c.config.Providers[effect.Provider]; !known {
+		return nil, fmt.Errorf("there is no provider %q in Config.Providers", effect.Provider)
+	}
+	if body, raw := effect.Body.([]byte); raw {
+		return body, nil
+	}
+	return json.Marshal(effect.Body)
+}
