@@ -1,0 +1,101 @@
+// Package console is what an operator sees of the production schema, and may
+// change in it. It imports no driver. It is not API.
+package console
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Store is the port to the production schema.
+type Store interface {
+	// Read lends a Reader for a limited time. An empty namespace means the default one, or else the first.
+	Read(ctx context.Context, namespace string, read func(context.Context, Reader) error) error
+	// Apply makes a change and its audit entry in one transaction. It is ErrStale if the
+	// subject is no longer as the proposal saw it, or the submission has been applied.
+	Apply(ctx context.Context, change Change) (entry int64, err error)
+}
+
+// Reader reads one namespace. A from is a Page's Next, or "" for the first page.
+type Reader interface {
+	Scope() Scope
+	Backlog(ctx context.Context) (Backlog, error)
+
+	Jobs(ctx context.Context, from string) (Page[Job], error)
+	Job(ctx context.Context, name string) (Job, error)
+	Lanes(ctx context.Context, job, from string) (Page[Lane], error)
+
+	Executions(ctx context.Context, filter ExecutionFilter, from string) (Page[Execution], error)
+	Execution(ctx context.Context, owner string) (Execution, error)
+
+	Resources(ctx context.Context, from string) (Page[Resource], error)
+	Resource(ctx context.Context, key string) (Resource, error)
+	// Claims lists the executions that got a token. With onlyTrouble it keeps those that did not commit, and their successors.
+	Claims(ctx context.Context, key string, onlyTrouble bool, from string) (Page[Execution], error)
+
+	Effects(ctx context.Context, filter EffectFilter, from string) (Page[Effect], error)
+	Effect(ctx context.Context, operation string) (EffectDetail, error)
+	Attempts(ctx context.Context, operation, from string) (Page[Attempt], error)
+
+	Markers(ctx context.Context) (Markers, error)
+	Tenants(ctx context.Context, from string) (Page[Tenant], error)
+	Tenant(ctx context.Context, name string) (Tenant, error)
+
+	Audit(ctx context.Context, filter AuditFilter, from string) (Page[AuditEntry], error)
+}
+
+// Scope is where and when a Reader reads.
+type Scope struct {
+	Namespace  string
+	Namespaces []string
+	Now        time.Time // by PostgreSQL's clock, which is the one that ticks follow
+}
+
+// Page is part of a list.
+type Page[T any] struct {
+	Items []T
+	Next  string // "" on the last page
+}
+
+// CountLimit is where counting stops, so that a backlog cannot slow the page that reports it.
+const CountLimit = 1000
+
+// Backlog is what may need a person.
+type Backlog struct {
+	OverdueTicks int
+	OpenEffects  int
+	InReview     int
+	OldestOpen   *time.Time
+}
+
+// Why there is nothing to show yet.
+var (
+	ErrNotMigrated = errors.New("the production schema is missing or out of date; run jobsafety migrate")
+	ErrNewerSchema = errors.New("a newer jobsafety has migrated the production schema; upgrade this one")
+	ErrEmpty       = errors.New("no service has connected yet")
+)
+
+var (
+	// ErrNotFound follows the name of what was looked for.
+	ErrNotFound = errors.New("does not exist, or has been pruned")
+	// ErrStale means that the subject has changed since the operator saw it.
+	ErrStale = errors.New("nothing was changed, because things have moved on since that page was shown")
+	// ErrTooSlow means that PostgreSQL is up and did not answer within the console's limit.
+	ErrTooSlow = errors.New("PostgreSQL did not finish in time; narrow the filter, or try again")
+)
+
+// InputError says what is wrong with what a person typed.
+type InputError string
+
+func (e InputError) Error() string { return string(e) }
+
+// ConflictError says why the subject's present state does not allow a change.
+type ConflictError string
+
+func (e ConflictError) Error() string { return string(e) }
+
+// DownError names the server that does not answer.
+type DownError string
+
+func (e DownError) Error() string { return string(e) + " is not answering" }

@@ -1,0 +1,25 @@
+-- What the console needs: each of its lists reads one page from an index, however long the history.
+
+CREATE INDEX executions_newest      ON executions (namespace, id);
+CREATE INDEX executions_of_job      ON executions (namespace, job, id);
+CREATE INDEX executions_of_resource ON executions (namespace, conflict_key, id);
+CREATE INDEX executions_of_key      ON executions (namespace, trigger_key, id);
+CREATE INDEX executions_of_tenant   ON executions (namespace, tenant, id) WHERE tenant <> '';
+
+-- Most executions commit, and so leave these.
+CREATE INDEX executions_by_state     ON executions (namespace, state, id) WHERE state <> 'COMMITTED';
+CREATE INDEX executions_by_job_state ON executions (namespace, job, state, id) WHERE state <> 'COMMITTED';
+CREATE INDEX executions_by_reason    ON executions (namespace, reason, id) WHERE reason IS NOT NULL;
+CREATE INDEX executions_in_trouble   ON executions (namespace, conflict_key, id) WHERE state IN ('RUNNING', 'REJECTED', 'FAILED');
+
+CREATE INDEX effects_newest   ON effects (namespace, id);
+CREATE INDEX effects_by_key   ON effects (namespace, effect_key COLLATE "C", id);
+CREATE INDEX effects_by_state ON effects (namespace, state, id) WHERE state <> 'CONFIRMED';
+CREATE INDEX effects_open     ON effects (namespace, id) WHERE state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN', 'MANUAL_REVIEW');
+
+-- A confirmation page carries a random submission, so sending it twice changes nothing twice.
+ALTER TABLE audit_log
+    ADD COLUMN detail     text NOT NULL DEFAULT '',
+    ADD COLUMN submission text;
+CREATE UNIQUE INDEX audit_log_once ON audit_log (namespace, submission);
+CREATE INDEX audit_log_of_subject ON audit_log (namespace, subject, id);
