@@ -45,6 +45,9 @@ func (s *server) classify(c echo.Context, err error) refusal {
 	if down, ok := errors.AsType[lab.DownError](err); ok {
 		return refusal{http.StatusServiceUnavailable, down.Error() + ". Nothing is lost: the run is rebuilt from its link as soon as both servers are back."}
 	}
+	if status := consoleStatus(err); status != 0 {
+		return refusal{status, err.Error()}
+	}
 	switch {
 	case errors.Is(err, lab.ErrUnknownScenario):
 		return refusal{http.StatusNotFound, err.Error()}

@@ -18,6 +18,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/backend"
+	"github.com/jobsafety/jobsafety/infra/console"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
 	"github.com/jobsafety/jobsafety/infra/servertest"
@@ -80,7 +81,8 @@ func start(t *testing.T, s settings) *dashboard {
 	limits.Runs = cmp.Or(s.liveRuns, limits.Runs)
 	d.worlds = &watchedWorlds{real: sandboxes}
 	stepper := lab.NewStepper(d.worlds, sandboxes, config.Gate, limits, config.Log)
-	config.Health = servers.Health
+	production := must(console.Open(t.Context(), servers))(t)
+	config.Health, config.Console, config.Metrics = servers.Health, production, production.Metrics(config.Log)
 	if config.Gate.LabOn() { // the command has no lab under prod, so no route may reach for one
 		config.Stepper, config.Archive = stepper, sandboxes
 	}
@@ -91,6 +93,7 @@ func start(t *testing.T, s settings) *dashboard {
 		d.server.Close()
 		stepper.Close()
 		sandboxes.Close()
+		production.Close()
 		servers.Close()
 	})
 	t.Cleanup(d.stop)

@@ -40,7 +40,7 @@ func everyRoute(t *testing.T) (routes []route) {
 }
 
 // standing is what decides one visitor's answers.
-type standing struct{ stranger, labOn, gateOpen, mayUnsafe bool }
+type standing struct{ stranger, labOn, gateOpen, mayUnsafe, viewer bool }
 
 func (s standing) status(r route) int {
 	unsafe := strings.Contains(r.path, "/unsafe/")
@@ -50,8 +50,10 @@ func (s standing) status(r route) int {
 		return http.StatusUnauthorized
 	case unsafe && !s.gateOpen, runs && !s.labOn:
 		return http.StatusNotFound
-	case unsafe && !s.mayUnsafe:
+	case unsafe && !s.mayUnsafe, r.path == "/console/change" && s.viewer:
 		return http.StatusForbidden
+	case r == route{http.MethodPost, "/console/change"}: // it has no form
+		return http.StatusBadRequest
 	case strings.HasSuffix(r.path, "/restart"):
 		return http.StatusSeeOther
 	}
@@ -69,7 +71,7 @@ func TestEveryRouteUnderEveryGateAndRole(t *testing.T) {
 					t.Run(who, func(t *testing.T) {
 						v, before := d.visitor().as(credential), d.worlds.unsafe.Load()
 						v.t = t
-						want := standing{stranger, profile.labOn, open, mayUnsafe}
+						want := standing{stranger, profile.labOn, open, mayUnsafe, credential == viewer}
 						for _, r := range routes {
 							if status := want.status(r); r.method != http.MethodHead || status != http.StatusOK {
 								v.send(r.method, r.path, nil).expect(status)

@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 
+	"github.com/jobsafety/jobsafety/domain/console"
 	"github.com/jobsafety/jobsafety/domain/lab"
 )
 
@@ -22,6 +23,8 @@ type Config struct {
 	Stepper *lab.Stepper
 	Archive lab.Archive
 	Health  func(context.Context) lab.Health
+	Console console.Store
+	Metrics http.Handler
 	Log     *slog.Logger
 }
 
@@ -40,6 +43,7 @@ func New(config Config) http.Handler {
 	staticRoutes(e)
 	s.readingRoutes(e)
 	get(e, "/flow", s.gallery)
+	s.consoleRoutes(e)
 
 	// A closed gate is not a check that could be forgotten: the routes do not exist.
 	if s.Gate.LabOn() {

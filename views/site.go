@@ -45,6 +45,7 @@ var (
 	SourceSection       = Section{"05", "/source", "Source mapping"}
 	RunSection          = Section{"06", "/run", "Run it"}
 	BoundariesSection   = Section{"07", "/boundaries", "Boundaries"}
+	ConsoleSection      = Section{"", JobsPath, "Console"} // in the navigation, and not in the order of reading
 
 	sections = []Section{ProblemSection, DesignSection, ArchitectureSection, FlowSection, SourceSection, RunSection, BoundariesSection}
 )

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/handlers"
+	"github.com/jobsafety/jobsafety/infra/console"
 )
 
 // Limits on the HTTP server.
@@ -46,6 +47,13 @@ func (c serveCommand) Run(ctx context.Context, p process) error {
 	}
 	defer stack.close()
 	config.Stepper, config.Archive, config.Health = stack.stepper, stack.worlds, stack.backend.Health
+
+	production, err := console.Open(ctx, stack.backend)
+	if err != nil {
+		return err
+	}
+	defer production.Close()
+	config.Console, config.Metrics = production, production.Metrics(p.log)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -17,6 +17,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/backend"
+	"github.com/jobsafety/jobsafety/infra/console"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
@@ -98,8 +99,11 @@ func serve(t *testing.T, gate lab.Gate) *dashboard {
 	t.Cleanup(worlds.Close)
 	stepper := lab.NewStepper(worlds, worlds, gate, lab.DefaultLimits(), log)
 	t.Cleanup(stepper.Close)
+	production := must(console.Open(t.Context(), b))(t)
+	t.Cleanup(production.Close)
 	handler := handlers.New(handlers.Config{
 		Version: "test", Gate: gate, Catalog: must(lab.BuiltIn())(t), Stepper: stepper, Archive: worlds, Health: b.Health, Log: log,
+		Console: production, Metrics: production.Metrics(log),
 	})
 
 	d := &dashboard{}
