@@ -61,6 +61,8 @@ func TestImportsRunOneWay(t *testing.T) {
 		"domain/invariant": {"domain/lab"},
 		"infra":            slices.Concat(web, []string{"cmd", "handlers", "views", "static"}),
 		"infra/internal":   {"domain/lab", "infra/sandbox"},
+		// Of this module it reaches only the engine, its adapters and the migrations.
+		"infra/jobs": {"domain/lab", "domain/invariant", "infra/sandbox", "infra/backend", "infra/localserver", "infra/servertest"},
 	} {
 		for name, source := range productFiles(t, dir) {
 			for _, imported := range imports(t, name, source) {

@@ -87,8 +87,8 @@ const (
    AND EXISTS (SELECT FROM jobsafety.jobs j
                 WHERE namespace = @namespace AND job = @job AND ` + identitySQL + ` <> @identity AND ` + replaceableSQL + `)`
 
-	registerJobSQL = `INSERT INTO jobsafety.jobs AS j (namespace, job, schedule, time_zone, resource, per_tenant, lease_ttl, max_attempts)
-VALUES (@namespace, @job, @schedule, @zone, @resource, @per_tenant, make_interval(secs => @lease_ttl), @max_attempts)
+	registerJobSQL = `INSERT INTO jobsafety.jobs AS j (namespace, job, schedule, time_zone, resource, per_tenant, lease_ttl, max_attempts, seen_at)
+VALUES (@namespace, @job, @schedule, @zone, @resource, @per_tenant, make_interval(secs => @lease_ttl), @max_attempts, now())
 ON CONFLICT (namespace, job) DO UPDATE
    SET schedule = @schedule, time_zone = @zone, resource = @resource, per_tenant = @per_tenant,
        lease_ttl = excluded.lease_ttl, max_attempts = @max_attempts, seen_at = now()
