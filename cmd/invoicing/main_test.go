@@ -1,0 +1,151 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/jobsafety/jobsafety/cmd/invoicing/internal/billing"
+	"github.com/jobsafety/jobsafety/cmd/invoicing/internal/fleet"
+	"github.com/jobsafety/jobsafety/infra/servertest"
+)
+
+const customers = 3 * batchSize
+
+// TestMain lets the test binary stand in for the service, so that -race watches the replicas too.
+func TestMain(m *testing.M) {
+	if os.Getenv("INVOICING_REPLICA") != "" {
+		main()
+		return
+	}
+	os.Exit(servertest.Main(m))
+}
+
+func TestEachCustomerIsInvoicedAndChargedOnce(t *testing.T) {
+	for name, fault := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := startService(t)
+			var victim *fleet.Member
+			servertest.Eventually(t, "a replica to reach its second batch", func() bool {
+				if number := s.held.Load(); number != 0 {
+					victim = s.replicas[number-1]
+				}
+				return victim != nil
+			})
+			check(t, victim.Process.Signal(fault))
+			s.await("a successor to finish the night", `SELECT count(*) > 0 FROM jobsafety.executions WHERE state = 'COMMITTED'`)
+			if fault == syscall.SIGSTOP {
+				check(t, victim.Process.Signal(syscall.SIGCONT))
+				s.await("the woken replica to give up", `SELECT count(*) = 0 FROM jobsafety.executions WHERE state = 'RUNNING'`)
+			}
+			if s.holds(`SELECT sum(batches) FILTER (WHERE state = 'COMMITTED') > 3 OR max(batches) FILTER (WHERE state <> 'COMMITTED') IS NULL
+				FROM jobsafety.executions`) { // from the start it would take three batches and the closing commit
+				t.Error("the successor did not resume from the checkpoint")
+			}
+
+			// An operator's "run now" finds the same invoices.
+			s.db.MustExecContext(t.Context(), `INSERT INTO jobsafety.run_requests (namespace, job, tenant) VALUES ('default', 'invoice-customers', '')`)
+			s.await("the rerun", `SELECT count(*) > 0 FROM jobsafety.executions WHERE state = 'COMMITTED' AND trigger_key LIKE 'request:%'`)
+			s.await("every charge", `SELECT bool_and(state = 'CONFIRMED') FROM jobsafety.effects`)
+
+			s.fleet.Close()
+			for _, replica := range s.replicas {
+				if (replica != victim || fault != syscall.SIGKILL) && !replica.ProcessState.Success() {
+					t.Errorf("on SIGTERM a replica ended with %v", replica.ProcessState)
+				}
+			}
+			s.checkBooks()
+		})
+	}
+}
+
+type service struct {
+	t        *testing.T
+	db       *sqlx.DB
+	provider billing.Provider
+	fleet    *fleet.Fleet
+	replicas []*fleet.Member
+	held     atomic.Int32 // the replica, counted from 1, that first asked about customer 15; it gets no answer
+}
+
+func startService(t *testing.T) *service {
+	servers := servertest.Private(t)
+	s := &service{t: t, db: sqlx.MustOpen("pgx", servers.DatabaseURL)}
+	t.Cleanup(func() { _ = s.db.Close() })
+	command := func(billingURL string, args ...string) *exec.Cmd {
+		return &exec.Cmd{Path: os.Args[0], Args: append(os.Args[:1:1], args...), Stderr: t.Output(), Env: []string{
+			"INVOICING_REPLICA=1", "DATABASE_URL=" + servers.DatabaseURL, "REDIS_URL=" + servers.RedisURL, "BILLING_URL=" + billingURL,
+		}}
+	}
+	check(t, command("", "-migrate").Run())
+	s.db.MustExecContext(t.Context(), `INSERT INTO customers (name) SELECT 'customer-' || n FROM generate_series(1, $1) n`, customers)
+
+	var err error
+	s.fleet, err = fleet.New()
+	check(t, err)
+	api := s.provider.Handler()
+	for number := range int32(3) {
+		// Each replica has its own door to the provider, which tells the test who is working.
+		door := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasPrefix(r.URL.Path, "/usage/15/") && s.held.CompareAndSwap(0, number+1) {
+				<-r.Context().Done()
+				return
+			}
+			api.ServeHTTP(w, r)
+		}))
+		t.Cleanup(door.Close)
+		// The period is a century, so that all runs share one whatever the time of day.
+		replica, err := s.fleet.Start(command(door.URL, "-cron", "@every 876000h", "-period", "876000h", "-timeout", "3s", "-listen", "127.0.0.1:0"))
+		check(t, err)
+		s.replicas = append(s.replicas, replica)
+	}
+	t.Cleanup(s.fleet.Close)
+
+	s.await("the schedule", `SELECT count(*) > 0 FROM jobsafety.schedules`)
+	s.db.MustExecContext(t.Context(), `UPDATE jobsafety.schedules SET next_tick = date_trunc('second', now()), due_at = now()`)
+	return s
+}
+
+func (s *service) holds(query string) (holds bool) {
+	check(s.t, s.db.GetContext(s.t.Context(), &holds, query))
+	return holds
+}
+
+func (s *service) await(what, query string) {
+	servertest.Eventually(s.t, what, func() bool { return s.holds(query) })
+}
+
+// checkBooks compares the invoices with the money that the provider took.
+func (s *service) checkBooks() {
+	charges := s.provider.Charges()
+	var invoices []billing.Charge
+	check(s.t, s.db.SelectContext(s.t.Context(), &invoices, `SELECT customer, cents, coalesce(receipt, 'unpaid') AS receipt FROM invoices ORDER BY customer`))
+	if len(invoices) != customers || len(charges) != customers {
+		s.t.Fatalf("%d invoices and %d charges, want %d of each", len(invoices), len(charges), customers)
+	}
+	if !slices.ContainsFunc(charges, func(c billing.Charge) bool { return c.ReplyLost }) {
+		s.t.Error("the provider lost no reply")
+	}
+	slices.SortFunc(charges, func(a, b billing.Charge) int { return int(a.Customer - b.Customer) })
+	for i, invoice := range invoices {
+		if charge := charges[i]; invoice.Customer != int64(i+1) || charge.Customer != invoice.Customer || charge.Cents != invoice.Cents || charge.Receipt != invoice.Receipt {
+			s.t.Errorf("customer %d has the invoice %+v and the charge %+v", i+1, invoice, charge)
+		}
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
