@@ -96,7 +96,7 @@ func (s *Service) config() jobs.Config {
 			{Name: "invoice", Resource: "invoices", Cron: "0 2 29 2 *", TimeZone: "Europe/Paris", PerTenant: true, Work: count(&s.Invoices)},
 			{Name: "post", Resource: Ledger, Work: func(ctx context.Context, run *jobs.Run) error {
 				handed, _ := s.work.Load(run.Key)
-				if do, ok := handed.(work); ok {
+				if do, ok := handed.(work); ok && do != nil {
 					return do(ctx, run)
 				}
 				return nil
@@ -126,7 +126,7 @@ func (s *Service) Exec(sql string, args ...any) {
 	s.check(err)
 }
 
-// Post runs the job "post" once.
+// Post runs the job "post" once. Without work it just commits.
 func (s *Service) Post(key string, do work) jobs.Result {
 	s.work.Store("trigger:"+key, do)
 	result, _ := s.Client.Trigger(s.t.Context(), "post", key) // the result has the reason
@@ -190,20 +190,19 @@ func (s *Service) Stuck(provider, key, orderingKey string) string {
 // a takeover of a worker that never finished; a failure; and a stuck effect, which it returns, with one behind it.
 func (s *Service) HaveABadNight() (operation string) {
 	s.t.Helper()
-	succeed := func(context.Context, *jobs.Run) error { return nil }
 	s.check(s.Client.Authority(s.Pool).SetTenant(s.t.Context(), Tenant, true))
 	s.check(s.Client.Authority(s.Pool).SetTenant(s.t.Context(), "globex", true))
-	s.Post("monday", succeed)
+	s.Post("monday", nil)
 
 	wake := s.Stall("tuesday")
 	s.Expire()
-	s.Post("wednesday", succeed)
+	s.Post("wednesday", nil)
 	if result := wake(); result.Reason != jobs.StaleFence {
 		s.t.Fatalf("the stale write ended as %+v", result)
 	}
 	s.Stall("thursday")
 	s.Expire()
-	s.Post("thursday", succeed)
+	s.Post("thursday", nil)
 	s.Post("friday", func(context.Context, *jobs.Run) error { return errors.New(Markup) })
 
 	operation = s.Stuck("bank", "charge:"+Tenant, "account")
