@@ -9,6 +9,12 @@ tasks:
     desc: Serve the dashboard with the gate to UNSAFE open
     cmd: go run ./cmd/jobsafety serve --profile lab-unsafe --unsafe-enabled {{.CLI_ARGS}}
 
+  example:
+    desc: Run the invoicing service on three replicas, with the console
+    cmds:
+      - go build -o bin/ ./cmd/jobsafety ./cmd/invoicing ./cmd/invoicing/demo
+      - bin/demo {{.CLI_ARGS}}
+
   test:
     desc: Run every test on real PostgreSQL and Redis (task test -- -race)
     cmd: go test ./... {{.CLI_ARGS}}
