@@ -180,8 +180,8 @@ type lateReply struct {
 
 type lateConn struct {
 	net.Conn
-	fault *lateReply
-	late  atomic.Bool
+	fault         *lateReply
+	late, expired atomic.Bool
 }
 
 func (l *lateReply) dial(ctx context.Context, network, address string) (net.Conn, error) {
@@ -197,8 +197,12 @@ func (c *lateConn) Write(request []byte) (int, error) {
 }
 
 func (c *lateConn) Read(reply []byte) (int, error) {
+	if c.expired.Load() { // a deadline that has passed stays passed
+		return 0, context.DeadlineExceeded
+	}
 	n, err := c.Conn.Read(reply)
 	if c.late.Load() {
+		c.expired.Store(true)
 		return 0, context.DeadlineExceeded
 	}
 	return n, err

@@ -76,7 +76,8 @@ func TestFieldPgBouncerInTransactionMode(t *testing.T) {
 	server, file := w.Pool.Config().ConnConfig, filepath.Join(dir, "pgbouncer.ini")
 	args := []string{"-q", file}
 	if os.Geteuid() == 0 { // PgBouncer refuses root, and the test's server knows its clients by their account
-		w.exec(`DROP ROLE IF EXISTS nobody; CREATE ROLE nobody LOGIN IN ROLE pg_read_all_data, pg_write_all_data`)
+		w.exec(`CREATE ROLE nobody LOGIN IN ROLE pg_read_all_data, pg_write_all_data`)
+		defer w.exec(`DROP ROLE nobody`)
 		server.User, args = "nobody", append(args, "-u", "nobody")
 	}
 	// The reset after each transaction wipes whatever a client might hope to find again.
