@@ -67,6 +67,7 @@ func eachPage(t *testing.T, steppers []string, visit func(b *tab, page string)) 
 	}{
 		{gateOpen, slices.Concat(steppers, sections, []string{"/", overrun, overrun + "?step=8&view=unsafe"})},
 		{gateClosed, []string{"/flow/LEASE_OVERRUN?step=8", overrun}}, // the second is an error page
+		{gateClosed, consolePages(t)},
 	} {
 		b := newTab(t, c.gate)
 		for _, page := range c.pages {
