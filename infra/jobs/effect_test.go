@@ -204,7 +204,7 @@ func TestReplyWithoutAnAnswerIsUnknown(t *testing.T) {
 
 func TestOperatorSettlesAnEffectInReview(t *testing.T) {
 	type change = func(postgres.Operator, context.Context, postgres.SeenEffect) error
-	markApplied := func(o postgres.Operator, ctx context.Context, seen postgres.SeenEffect) error { //nolint:revive // shaped like the methods
+	markApplied := func(o postgres.Operator, ctx context.Context, seen postgres.SeenEffect) error {
 		return o.MarkEffectApplied(ctx, seen, "by phone")
 	}
 	for name, c := range map[string]struct {

@@ -32,7 +32,7 @@ func readsTypes(ctx context.Context, t *testing.T, tx jobs.Tx) error {
 	at := time.Date(2026, 7, 1, 2, 3, 4, 0, time.UTC)
 	err := tx.SQLX().GetContext(ctx, &row, `SELECT $1::int AS id, $2::timestamptz AS at, $3::text AS note, $4::bytea AS raw`,
 		7, at, sql.NullString{}, []byte{0, 255})
-	et.Want(t, "row", fmt.Sprint(row.ID, row.At.Equal(at), row.Note.Valid, row.Raw, err), "7 true false [0 255] <nil>")
+	et.Want(t, "row", fmt.Sprintf("%d %t %t %v %v", row.ID, row.At.Equal(at), row.Note.Valid, row.Raw, err), "7 true false [0 255] <nil>")
 	return err
 }
 
