@@ -127,3 +127,12 @@ func (s *server) requireUnsafe(next echo.HandlerFunc) echo.HandlerFunc {
 		return next(c)
 	}
 }
+
+func requireOperator(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if personOf(c).role != Operator {
+			return refusal{http.StatusForbidden, "this needs an operator"}
+		}
+		return next(c)
+	}
+}

@@ -90,6 +90,10 @@ func (c crawler) repeats(page *url.URL, link *goquery.Selection) bool {
 	switch {
 	case link.Closest("#recent").Length() > 0: // other tests' runs
 		return true
+	case page.Query().Has("moves"), page.Query().Has("without"): // free play has no end
+		return link.Closest("#stepper").Length() > 0
+	case link.Is(".matrix a"):
+		return !link.Is(".broken")
 	case link.Closest("#stepper").Length() == 0, strings.HasSuffix(page.Path, "/DYNAMIC_TENANT"):
 		return false
 	case link.Is(".moves a, .controls a, .tools a, .violation a"):

@@ -7,6 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/views"
 )
 
@@ -35,9 +36,24 @@ func (f flow) downloadSVG(c echo.Context) error {
 	return renderAs(c, http.StatusOK, "image/svg+xml", views.DiagramFile(stage))
 }
 
-// attach needs no escaping: a scenario's name is letters, digits and underscores.
 func attach(c echo.Context, stage views.Stage, extension string) {
-	name := strings.ReplaceAll(strings.ToLower(stage.Scenario.Name), "_", "-")
 	c.Response().Header().Set(echo.HeaderContentDisposition,
-		fmt.Sprintf(`attachment; filename="%s-%s-step-%d.%s"`, name, stage.Sides, stage.Step, extension))
+		fmt.Sprintf(`attachment; filename="%s-%s-step-%d.%s"`, fileName(stage.Scenario), stage.Sides, stage.Step, extension))
 }
+
+// downloadFile needs no run: the link holds all that the file does.
+func (f flow) downloadFile(c echo.Context) error {
+	place, err := f.place(c)
+	if err != nil {
+		return err
+	}
+	if len(place.Moves) == 0 {
+		return lab.InputError("there is no move to save yet")
+	}
+	saved := place.AsScenario()
+	c.Response().Header().Set(echo.HeaderContentDisposition, fmt.Sprintf(`attachment; filename="%s.yaml"`, fileName(saved)))
+	return send(c, http.StatusOK, "application/yaml", []byte(saved.Format()))
+}
+
+// fileName needs no escaping: a scenario's name is letters, digits and underscores.
+func fileName(s *lab.Scenario) string { return strings.ReplaceAll(strings.ToLower(s.Name), "_", "-") }

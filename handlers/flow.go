@@ -21,7 +21,13 @@ func (s *server) flowRoutes(e *echo.Echo, prefix string, mode lab.Mode, guards .
 	get(e, prefix+"/:scenario", f.step, guards...)
 	get(e, prefix+"/:scenario/run.json", f.downloadJSON, guards...)
 	get(e, prefix+"/:scenario/diagram.svg", f.downloadSVG, guards...)
+	get(e, prefix+"/:scenario/scenario.yaml", f.downloadFile, guards...)
 	e.POST(prefix+"/:scenario/restart", f.restart, guards...)
+
+	guards = append(guards, requireOperator)
+	get(e, prefix+"/:scenario/explore", f.exploration, guards...)
+	e.POST(prefix+"/:scenario/explore", f.explore, guards...)
+	e.POST(prefix+"/:scenario/explore/cancel", f.cancelExploration, guards...)
 }
 
 func (f flow) step(c echo.Context) error {
@@ -33,7 +39,7 @@ func (f flow) step(c echo.Context) error {
 	if target(c) != "" {
 		return f.present(c, stage)
 	}
-	if c.QueryParam("step") == views.Divergence {
+	if c.QueryParam("step") == views.Divergence || c.QueryParams().Has("on") {
 		return c.Redirect(http.StatusSeeOther, stage.URL())
 	}
 	if stage.Playing { // without JavaScript, the browser's own timer plays
@@ -72,7 +78,7 @@ func (f flow) stage(c echo.Context) (views.Stage, error) {
 	ctx, visitor := c.Request().Context(), visitorOf(c)
 	var runs lab.Diff
 	switch {
-	case c.QueryParam("step") == views.Divergence:
+	case c.QueryParam("step") == views.Divergence && place.Sides != views.SafeSide:
 		runs, err = f.Stepper.Diverge(ctx, visitor, place.Spec)
 		place.Step = len(runs.Safe.Steps) - 1
 	case place.Sides == views.BothSides:
@@ -86,34 +92,6 @@ func (f flow) stage(c echo.Context) (views.Stage, error) {
 		return views.Stage{}, err
 	}
 	return views.NewStage(place, runs), nil
-}
-
-// place reads what views.Place.URL wrote.
-func (f flow) place(c echo.Context) (place views.Place, err error) {
-	query, err := parseQuery(c)
-	if err != nil {
-		return place, err
-	}
-	if place.Spec, err = f.spec(c, lab.Unsafe); err != nil {
-		return place, err
-	}
-	valid := []views.Sides{views.SafeSide}
-	if f.mode == lab.Unsafe {
-		valid = []views.Sides{views.BothSides, views.UnsafeSide}
-	}
-	if place.Sides = valid[0]; query.Has("view") {
-		if place.Sides, err = lab.Choose("view", query.Get("view"), valid); err != nil {
-			return place, err
-		}
-	}
-	if query.Get("step") == views.Divergence && f.mode == lab.Safe {
-		return place, lab.InputError("the step of divergence takes both sides, so its link begins with /unsafe; here the step must be a whole number")
-	}
-	if step := query.Get("step"); query.Has("step") && step != views.Divergence {
-		number, err := lab.ParseNumber("the step", step, 0, int64(len(place.Moves)))
-		return place.At(int(number)), err
-	}
-	return place, nil
 }
 
 const visitorCookie = "jobsafety_visitor"

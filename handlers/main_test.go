@@ -81,16 +81,18 @@ func start(t *testing.T, s settings) *dashboard {
 	limits.Runs = cmp.Or(s.liveRuns, limits.Runs)
 	d.worlds = &watchedWorlds{real: sandboxes}
 	stepper := lab.NewStepper(d.worlds, sandboxes, config.Gate, limits, config.Log)
+	explorer := lab.NewExplorer(d.worlds, config.Gate)
 	production := must(console.Open(t.Context(), servers))(t)
 	config.Health, config.Console, config.Metrics = servers.Health, production, production.Metrics(config.Log)
 	if config.Gate.LabOn() { // the command has no lab under prod, so no route may reach for one
-		config.Stepper, config.Archive = stepper, sandboxes
+		config.Stepper, config.Explorer, config.Archive = stepper, explorer, sandboxes
 	}
 
 	d.handler = handlers.New(config)
 	d.server = httptest.NewServer(d.handler)
 	d.stop = sync.OnceFunc(func() {
 		d.server.Close()
+		explorer.Close()
 		stepper.Close()
 		sandboxes.Close()
 		production.Close()

@@ -34,7 +34,11 @@ func everyRoute(t *testing.T) (routes []route) {
 		t.Fatalf("the handler is a %T, whose routes cannot be listed", d.handler)
 	}
 	for _, r := range router.Routes() {
-		routes = append(routes, route{r.Method, strings.ReplaceAll(r.Path, ":scenario", "DYNAMIC_TENANT")})
+		path := strings.ReplaceAll(r.Path, ":scenario", "DYNAMIC_TENANT")
+		if r.Method == http.MethodPost && strings.HasSuffix(path, "/explore") {
+			path += "?view=none" // past the guards, but no further: a search would outlast the request
+		}
+		routes = append(routes, route{r.Method, path})
 	}
 	return routes
 }
@@ -44,17 +48,19 @@ type standing struct{ stranger, labOn, gateOpen, mayUnsafe, viewer bool }
 
 func (s standing) status(r route) int {
 	unsafe := strings.Contains(r.path, "/unsafe/")
-	runs := strings.HasPrefix(r.path, "/flow/") || strings.HasPrefix(r.path, "/api/")
+	runs := strings.HasPrefix(r.path, "/flow/") || strings.HasPrefix(r.path, "/api/") || r.path == "/paste"
+	explores := strings.Contains(r.path, "/explore")
 	switch {
 	case s.stranger && r.path != "/healthz":
 		return http.StatusUnauthorized
 	case unsafe && !s.gateOpen, runs && !s.labOn:
 		return http.StatusNotFound
-	case unsafe && !s.mayUnsafe, r.path == "/console/change" && s.viewer:
+	case unsafe && !s.mayUnsafe, (explores || r.path == "/paste" || r.path == "/console/change") && s.viewer:
 		return http.StatusForbidden
-	case r == route{http.MethodPost, "/console/change"}: // it has no form
+	case r.method == http.MethodPost && (r.path == "/paste" || r.path == "/console/change"), // they have no form
+		strings.HasSuffix(r.path, "?view=none"):
 		return http.StatusBadRequest
-	case strings.HasSuffix(r.path, "/restart"):
+	case strings.HasSuffix(r.path, "/restart"), explores && r.method == http.MethodPost:
 		return http.StatusSeeOther
 	}
 	return http.StatusOK

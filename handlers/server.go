@@ -12,20 +12,22 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/console"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/views"
 )
 
-// Config is what the routes need. With the lab off, Stepper and Archive are not used.
+// Config is what the routes need. With the lab off, Stepper, Explorer and Archive are not used.
 type Config struct {
-	Version string
-	Gate    lab.Gate
-	Access  Access
-	Catalog lab.Catalog
-	Stepper *lab.Stepper
-	Archive lab.Archive
-	Health  func(context.Context) lab.Health
-	Console console.Store
-	Metrics http.Handler
-	Log     *slog.Logger
+	Version  string
+	Gate     lab.Gate
+	Access   Access
+	Catalog  lab.Catalog
+	Stepper  *lab.Stepper
+	Explorer *lab.Explorer
+	Archive  lab.Archive
+	Health   func(context.Context) lab.Health
+	Console  console.Store
+	Metrics  http.Handler
+	Log      *slog.Logger
 }
 
 type server struct{ Config }
@@ -48,11 +50,14 @@ func New(config Config) http.Handler {
 	// A closed gate is not a check that could be forgotten: the routes do not exist.
 	if s.Gate.LabOn() {
 		s.flowRoutes(e, "/flow", lab.Safe)
+		get(e, views.PastePath, s.pasteForm, requireOperator)
+		e.POST(views.PastePath, s.paste, requireOperator)
 		get(e, apiRoot+"/scenarios", s.scenarioNames)
 		e.POST(apiRoot+"/scenarios/:scenario/run", s.run(lab.Safe))
 	}
 	if s.Gate.Open() {
 		s.flowRoutes(e, "/unsafe/flow", lab.Unsafe, s.requireUnsafe)
+		get(e, views.MatrixPath, s.matrix, s.requireUnsafe)
 		e.POST(apiRoot+"/unsafe/scenarios/:scenario/run", s.run(lab.Unsafe), s.requireUnsafe)
 		e.POST(apiRoot+"/unsafe/scenarios/:scenario/diff", s.diff, s.requireUnsafe)
 	}

@@ -584,14 +584,14 @@ func shutSide(site Site, stage Stage) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 44, "<section id=\"unsafe\" class=\"side shut\" aria-label=\"UNSAFE run\"><h2><strong>UNSAFE</strong> behind the gate</h2><div class=\"stack\"><p>This side plays the same moves with one safeguard removed. ")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 44, "<section id=\"unsafe\" class=\"side shut\" aria-label=\"UNSAFE run\"><h2><strong>UNSAFE</strong> behind the gate</h2><div class=\"stack\"><p>This side plays the same moves with a safeguard removed. ")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var30 string
-		templ_7745c5c3_Var30, templ_7745c5c3_Err = templ.JoinStringErrs(stage.Scenario.Safeguard.Describe().Without)
+		templ_7745c5c3_Var30, templ_7745c5c3_Err = templ.JoinStringErrs(stage.Without[0].Describe().Without)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/board.templ`, Line: 83, Col: 110}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/board.templ`, Line: 83, Col: 100}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var30))
 		if templ_7745c5c3_Err != nil {

@@ -267,13 +267,19 @@ func boundaries(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "What refuses a worker is its successor's claim. If nobody has claimed since, it commits, and overwrites nobody's work. Worker A does so on this scenario's UNSAFE side, where its successor never gets a claim.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "What refuses a worker is its successor's claim. If nobody has claimed since, it commits, and overwrites nobody's work. ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
+					if site.Gate.LabOn() {
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "<a href=\"/flow/LEASE_OVERRUN?moves=run+A+to+read,expire+A,run+A&step=3\">Watch it do so.</a>")
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
+					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "An expired worker may still commit", "COUNTER_LOSS").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "An expired worker may still commit").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -289,13 +295,13 @@ func boundaries(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "A write on another connection, or a direct call to a provider, lands no matter who makes it, as the UNSAFE write does here. Put writes in the commit and calls in the outbox.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "A write on another connection, or a direct call to a provider, lands no matter who makes it, as the UNSAFE charge does here. Put writes in the commit and calls in the outbox.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = pointCard(site, "Nothing outside the commit is fenced", "REDIS_DECIDES_COMMIT").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pointCard(site, "Nothing outside the commit is fenced", "EFFECT_IN_WORK").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -311,7 +317,7 @@ func boundaries(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "Two workers can both do the work, and a refused one may start over. Only the commit happens once for each tick.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "Two workers can both do the work, and a refused one may start over. Only the commit happens once for each tick.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -321,7 +327,7 @@ func boundaries(site Site) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "</ul><p class=\"muted small\">The fence is also only as durable as PostgreSQL: a failover to a replica that lags can lose commits, and their fences with them. <code>docs/protocol.md</code> lists every limit.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</ul><p class=\"muted small\">The fence is also only as durable as PostgreSQL: a failover to a replica that lags can lose commits, and their fences with them. <code>docs/protocol.md</code> lists every limit.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -331,7 +337,7 @@ func boundaries(site Site) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</div>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "</div>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -2,7 +2,9 @@ package views
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/lab"
 )
@@ -48,6 +50,29 @@ func (p Place) Showing(sides Sides) Place {
 	return p
 }
 
+// Forked is free play from this step, with more moves played.
+func (p Place) Forked(more ...lab.Move) Place {
+	p.Spec = p.Fork(p.Step, more...)
+	return p.At(len(p.Moves))
+}
+
+// Shown is the spec of the side on which the visitor plays and explores.
+func (p Place) Shown() lab.Spec {
+	if p.Sides == SafeSide {
+		return p.Safe()
+	}
+	return p.Spec
+}
+
+// ExploreURL is the explorer's page for the run's moves, with the same safeguards.
+func (p Place) ExploreURL() string { return p.exploreLink("") }
+
+func (p Place) exploreLink(action string) string {
+	query := p.At(0).query()
+	query.Del("view")
+	return p.link("/explore"+action, query)
+}
+
 // URL is the place's link.
 func (p Place) URL() string { return p.link("", p.query()) }
 
@@ -69,7 +94,7 @@ func (p Place) link(suffix string, query url.Values) string {
 	if p.Sides != SafeSide {
 		path = "/unsafe" + path
 	}
-	return (&url.URL{Path: path, RawQuery: query.Encode()}).String()
+	return (&url.URL{Path: path, RawQuery: strings.ReplaceAll(query.Encode(), "%2C", ",")}).String()
 }
 
 // query leaves out what the scenario says anyway.
@@ -83,6 +108,15 @@ func (p Place) query() url.Values {
 	}
 	if p.FirstToken != p.Scenario.FirstToken {
 		query.Set("firstToken", lab.TokenText(p.FirstToken))
+	}
+	if !slices.Equal(p.Without, p.Scenario.Without) {
+		query.Set("without", lab.JoinSafeguards(p.Without))
+	}
+	if p.Free {
+		query.Set("moves", lab.JoinMoves(p.Moves))
+	}
+	if p.Scenario.Packed != "" {
+		query.Set("file", p.Scenario.Packed)
 	}
 	return query
 }

@@ -99,6 +99,12 @@ func (s Stage) rowHeight(i int) (height int) {
 
 func (s side) class() string { return strings.ToLower(string(s.Mode())) }
 
+// invariants leaves out progress until a move has put it to the test.
+func (s side) invariants() []invariant.Invariant {
+	tested := slices.ContainsFunc(s.Steps, func(step lab.Step) bool { return step.Move.Verb == lab.CheckProgress })
+	return slices.DeleteFunc(invariant.All(), func(i invariant.Invariant) bool { return i.Name == invariant.Progress && !tested })
+}
+
 func (s side) breaks(name invariant.Name) bool {
 	return slices.ContainsFunc(s.Violations, func(v invariant.Violation) bool { return v.Invariant == name })
 }

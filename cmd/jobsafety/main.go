@@ -32,6 +32,7 @@ type commandLine struct {
 	Serve   serveCommand   `cmd:"" help:"Serve the dashboard."`
 	Run     runCommand     `cmd:"" help:"Run one scenario."`
 	Diff    diffCommand    `cmd:"" help:"Run one scenario in both modes, side by side."`
+	Explore exploreCommand `cmd:"" help:"Play every interleaving of a scenario, within bounds."`
 	Migrate migrateCommand `cmd:"" help:"Apply the production schema."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/lab"
@@ -46,6 +47,38 @@ func loadScenario(nameOrPath string) (*lab.Scenario, error) {
 		return nil, unknown
 	}
 	return readScenario(nameOrPath)
+}
+
+// loadCatalog is the built-in scenarios, and after them those in dir, if one is given.
+func loadCatalog(dir string) (lab.Catalog, error) {
+	catalog, err := lab.BuiltIn()
+	if err != nil || dir == "" {
+		return catalog, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("--scenarios needs a folder: %w", err)
+	}
+	var mistakes []error
+	for _, entry := range entries {
+		// Hidden files are editors' locks and macOS's metadata.
+		name := strings.ToLower(entry.Name())
+		if entry.IsDir() || name[0] == '.' || filepath.Ext(name) != ".yaml" && filepath.Ext(name) != ".yml" {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if scenario, err := readScenario(path); err != nil {
+			mistakes = append(mistakes, err)
+		} else if larger, err := catalog.With(scenario); err != nil {
+			mistakes = append(mistakes, fmt.Errorf("%q: %w", path, err))
+		} else {
+			catalog = larger
+		}
+	}
+	if mistakes == nil && len(catalog) == lab.BuiltInScenarios {
+		return nil, fmt.Errorf("--scenarios: there is no .yaml or .yml file in %q", dir)
+	}
+	return catalog, errors.Join(mistakes...)
 }
 
 func readScenario(path string) (*lab.Scenario, error) {

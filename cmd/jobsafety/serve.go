@@ -27,7 +27,8 @@ const (
 )
 
 type serveCommand struct {
-	Listen string `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to listen (default ${default}). Anything but loopback needs credentials."`
+	Listen    string `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to listen (default ${default}). Anything but loopback needs credentials."`
+	Scenarios string `placeholder:"DIR" help:"Add the .yaml and .yml files in this folder to the scenarios."`
 }
 
 func (c serveCommand) Run(ctx context.Context, p process) error {
@@ -46,7 +47,8 @@ func (c serveCommand) Run(ctx context.Context, p process) error {
 		return err
 	}
 	defer stack.close()
-	config.Stepper, config.Archive, config.Health = stack.stepper, stack.worlds, stack.backend.Health
+	config.Stepper, config.Explorer, config.Archive = stack.stepper, stack.explorer, stack.worlds
+	config.Health = stack.backend.Health
 
 	production, err := console.Open(ctx, stack.backend)
 	if err != nil {
@@ -105,7 +107,7 @@ func (c serveCommand) configure(p process) (config handlers.Config, err error) {
 			return config, fmt.Errorf("profile prod needs %s", strings.Join(missing, " and "))
 		}
 	}
-	config.Catalog, err = lab.BuiltIn()
+	config.Catalog, err = loadCatalog(c.Scenarios)
 	return config, err
 }
 

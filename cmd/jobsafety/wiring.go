@@ -14,11 +14,12 @@ import (
 
 // stack is the servers and, unless the gate has it off, the lab on top of them.
 type stack struct {
-	servers *localserver.Servers
-	backend *backend.Backend
-	worlds  *sandbox.Lab
-	stepper *lab.Stepper
-	closers []func()
+	servers  *localserver.Servers
+	backend  *backend.Backend
+	worlds   *sandbox.Lab
+	stepper  *lab.Stepper
+	explorer *lab.Explorer
+	closers  []func()
 }
 
 // start takes whether private servers should keep their data when no directory is given.
@@ -47,7 +48,8 @@ func (p process) start(ctx context.Context, gate lab.Gate, keepData bool) (_ *st
 		return nil, err
 	}
 	s.stepper = lab.NewStepper(s.worlds, s.worlds, gate, lab.DefaultLimits(), p.log)
-	s.closers = append(s.closers, s.worlds.Close, s.stepper.Close)
+	s.explorer = lab.NewExplorer(s.worlds, gate)
+	s.closers = append(s.closers, s.worlds.Close, s.stepper.Close, s.explorer.Close)
 	return s, nil
 }
 

@@ -16,6 +16,7 @@ const (
 	AllOrNothing     Name = "All or nothing"
 	EffectOnce       Name = "Effect once"
 	NoLockOut        Name = "No lock-out"
+	Progress         Name = "Progress"
 )
 
 // Invariant is a rule that every history must keep.
@@ -34,6 +35,7 @@ func All() []Invariant {
 		{AllOrNothing, "Business state, checkpoint, execution and outbox agree.", allOrNothing},
 		{EffectOnce, "An effect is applied at most once, only after its commit, and is never forgotten.", effectOnce},
 		{NoLockOut, "A rightful lease holder loses on its token only to a later claim.", noLockOut},
+		{Progress, "Once all leases have expired, a fresh worker commits on its first attempt, and no effect stays open.", progress},
 	}
 }
 

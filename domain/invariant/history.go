@@ -32,10 +32,11 @@ type Execution struct {
 	Request  string // what the worker was asked to do; its retries share it
 	Resource string // the business data, whatever key was locked
 	Token    engine.Token
+	Fresh    bool // it began with current authority, after every lease had expired
 
-	Began, Acquired, Claimed, Read, Committed, Refused Moment
+	Began, Acquired, Claimed, Read, Committed, Refused, Ended Moment
 
-	Reason    engine.Reason // of the refusal
+	Reason    engine.Reason // of the refusal, by Redis or PostgreSQL
 	LeaseHeld bool          // at the refusal
 
 	Believed engine.Authority
@@ -88,4 +89,7 @@ type Effect struct {
 	Committed Moment             // of the first commit that asked for it
 	Applied   []Moment           // from the provider's ledger
 	State     engine.EffectState // "" if it is not in the outbox
+	InMemory  bool               // a live worker has yet to send it by itself
+	Lost      Moment             // when the last such worker ended
+	Drained   Moment             // when every wait last ran out, and a relay worked until nothing was due
 }

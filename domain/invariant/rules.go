@@ -98,8 +98,8 @@ func effectOnce(h History) (found []Violation) {
 		case times == 0 && e.State == engine.EffectConfirmed:
 			found = append(found, violation([]Moment{e.Committed},
 				"The outbox has %s as confirmed, but the provider never applied it.", e.Key))
-		case times == 0 && e.State == "" && e.Committed.Happened():
-			found = append(found, violation([]Moment{e.Committed},
+		case times == 0 && e.State == "" && e.Committed.Happened() && !e.InMemory:
+			found = append(found, violation([]Moment{e.Committed, e.Lost},
 				"The commit at step %d asked for %s, which is neither applied nor stored for anyone to deliver.", e.Committed.Step, e.Key))
 		}
 	}
@@ -119,6 +119,23 @@ func noLockOut(h History) (found []Violation) {
 			found = append(found, violation([]Moment{e.Acquired, e.Refused},
 				"%s held the lease from step %d and nobody claimed after that, yet its token %d was refused at step %d.",
 				e.Worker, e.Acquired.Step, e.Token, e.Refused.Step))
+		}
+	}
+	return found
+}
+
+func progress(h History) (found []Violation) {
+	for _, e := range h.Executions {
+		if e.Fresh && !e.Committed.Happened() {
+			found = append(found, violation([]Moment{e.Began},
+				"At step %d nobody held a lease, yet a fresh worker with current authority ended with %s.", e.Began.Step, string(e.Reason)))
+		}
+	}
+	for _, e := range h.Effects {
+		open := e.State == engine.EffectQueued || e.State == engine.EffectInFlight || e.State == engine.EffectUnknown
+		if open && e.Committed.Before(e.Drained) {
+			found = append(found, violation([]Moment{e.Drained},
+				"At step %d a relay worked until nothing was due, yet %s is still %s.", e.Drained.Step, e.Key, e.State))
 		}
 	}
 	return found

@@ -72,6 +72,11 @@ func TestCheck(t *testing.T) {
 		"confirmed, never applied": {effect(engine.EffectConfirmed, 1), "Effect once [1]"},
 		"forgotten":                {effect("", 1), "Effect once [1]"},
 
+		"fresh, and committed": {alone(func(e *Execution) { e.Fresh = true }), ""},
+		"fresh, and refused":   {alone(refused, func(e *Execution) { e.Fresh, e.LeaseHeld = true, false }), "Progress [1]"},
+		"stuck in the outbox":  {History{Effects: []Effect{{Committed: at(1), Drained: at(2), State: engine.EffectUnknown}}}, "Progress [2]"},
+		"not sent yet":         {History{Effects: []Effect{{Committed: at(1), InMemory: true}}}, ""},
+
 		"locked out":                {alone(refused), "No lock-out [1 2]"},
 		"refused without the lease": {alone(refused, func(e *Execution) { e.LeaseHeld = false }), ""},
 		"refused after a claim":     {executions(commit("A", 1, 4, refused), commit("B", 2, 3)), ""},

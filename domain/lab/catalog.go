@@ -41,6 +41,26 @@ func BuiltIn() (Catalog, error) {
 	return catalog, nil
 }
 
+// BuiltInScenarios is how many scenarios a catalog begins with. The rest are the user's.
+var BuiltInScenarios = func() int {
+	files, _ := builtIn.ReadDir("scenarios") // compiled in
+	return len(files)
+}()
+
+// maxCatalog bounds a catalog, and so the gallery and the matrix.
+const maxCatalog = 100
+
+// With adds a scenario, whose name must be new.
+func (c Catalog) With(scenario *Scenario) (Catalog, error) {
+	if _, err := c.Find(scenario.Name); err == nil {
+		return nil, inputErrorf("there is a scenario %s already; give this one another `name:`", scenario.Name)
+	}
+	if len(c) == maxCatalog {
+		return nil, inputErrorf("a server may have %d scenarios", maxCatalog)
+	}
+	return append(c, scenario), nil
+}
+
 // Names lists the scenarios' names in order.
 func (c Catalog) Names() []string {
 	names := make([]string, len(c))

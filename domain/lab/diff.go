@@ -23,10 +23,10 @@ func (d Diff) difference(step int) string {
 	if safe.Summary() != unsafe.Summary() {
 		return fmt.Sprintf("The stored result is now %d under SAFE and %d under UNSAFE.", safe.Summary(), unsafe.Summary())
 	}
-	for _, w := range safe.Scenario.Workers {
-		safeState, _ := safe.State(w.Name)
-		if unsafeState, _ := unsafe.State(w.Name); safeState != unsafeState {
-			return fmt.Sprintf("%s is now %s under SAFE and %s under UNSAFE.", w.Name, safeState, unsafeState)
+	for _, name := range safe.WorkerNames() {
+		safeState, _ := safe.State(name)
+		if unsafeState, _ := unsafe.State(name); safeState != unsafeState {
+			return fmt.Sprintf("%s is now %s under SAFE and %s under UNSAFE.", name, safeState, unsafeState)
 		}
 	}
 	return ""

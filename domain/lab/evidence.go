@@ -21,6 +21,9 @@ type Trace struct {
 	Events      []Event
 	Comparisons []Comparison
 	Traffic     []Exchange
+
+	Reached   Point // where the move's actor is now
+	Succeeded bool  // it has ended, and knows that it committed
 }
 
 // EventKind is a call on one of the engine's ports, or a change to the world.
@@ -35,6 +38,7 @@ const (
 	ReadEvent       EventKind = "READ"
 	CheckLeaseEvent EventKind = "CHECK_LEASE"
 	CommitEvent     EventKind = "COMMIT"
+	SettleEvent     EventKind = "SETTLE"
 	ReleaseEvent    EventKind = "RELEASE"
 
 	ClaimEffectEvent    EventKind = "CLAIM_EFFECT"
@@ -43,12 +47,14 @@ const (
 	CompleteEffectEvent EventKind = "COMPLETE_EFFECT"
 	ApplyEvent          EventKind = "APPLY" // a new line in the provider's ledger
 
-	FreezeEvent        EventKind = "FREEZE"
-	ExpireEvent        EventKind = "EXPIRE"
-	LoseCounterEvent   EventKind = "LOSE_COUNTER"
-	DropReplyEvent     EventKind = "DROP_REPLY"
-	ExpireEffectsEvent EventKind = "EXPIRE_EFFECTS"
-	AuthorityEvent     EventKind = "CHANGE_AUTHORITY"
+	FreezeEvent          EventKind = "FREEZE"
+	CrashEvent           EventKind = "CRASH"
+	DropCommitReplyEvent EventKind = "DROP_COMMIT_REPLY"
+	ExpireEvent          EventKind = "EXPIRE"
+	LoseCounterEvent     EventKind = "LOSE_COUNTER"
+	DropReplyEvent       EventKind = "DROP_REPLY"
+	ExpireEffectsEvent   EventKind = "EXPIRE_EFFECTS"
+	AuthorityEvent       EventKind = "CHANGE_AUTHORITY"
 )
 
 // Event is one call and its answer. Fields that do not apply to its kind are zero.
@@ -59,11 +65,11 @@ type Event struct {
 	Token engine.Token
 	Lease engine.LeaseKind
 	// Value is what was read or written, the epoch of a claim, the floor of a
-	// raise, the number of an attempt, or how many effects fell due.
+	// raise, the number of an attempt, or a count of effects or of settled commits.
 	Value     int64
 	Reason    engine.Reason // of a refusal
 	Missed    bool          // there was no lease, no effect or no reply
-	Effect    string        // a business key
+	Effect    string        // a business key; for a commit, the one that it enqueued
 	Operation engine.OperationID
 	Answer    string               // a provider's, or the state that the outbox stored
 	Authority *invariant.Authority // after a change

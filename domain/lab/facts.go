@@ -111,11 +111,11 @@ func (f *factList) business() {
 }
 
 func (f *factList) workers() {
-	for _, w := range f.run.Scenario.Workers {
-		if state, reason := f.run.State(w.Name); reason == "" {
-			f.add(Database, "execution of "+w.Name, "%s", state)
+	for _, name := range f.run.WorkerNames() {
+		if state, reason := f.run.State(name); reason == "" {
+			f.add(Database, "execution of "+name, "%s", state)
 		} else {
-			f.add(Database, "execution of "+w.Name, "%s: %s", state, string(reason))
+			f.add(Database, "execution of "+name, "%s: %s", state, string(reason))
 		}
 	}
 	f.add(Database, "checkpoints", "%d", len(f.now.Checkpoints))

@@ -54,6 +54,7 @@ func (r Run) expected(history invariant.History) int64 {
 type chronicle struct {
 	scenario   *Scenario
 	authority  invariant.Authority
+	drained    invariant.Moment
 	owners     []engine.Owner
 	executions map[engine.Owner]*invariant.Execution
 	applied    map[string][]invariant.Moment
@@ -71,6 +72,10 @@ func (r Run) history() invariant.History {
 			order++
 			c.note(event, invariant.Moment{Order: order, Step: step.Number})
 		}
+		if step.Move.Verb == CheckProgress {
+			order++
+			c.drained = invariant.Moment{Order: order, Step: step.Number}
+		}
 	}
 
 	var history invariant.History
@@ -78,7 +83,10 @@ func (r Run) history() invariant.History {
 	for _, owner := range c.owners {
 		e := *c.executions[owner]
 		worker, _ := r.Scenario.Worker(e.Worker)
-		e.Stored = now.stored(owner, worker, e.Committed.Happened())
+		if e.Reason == engine.StaleFence && now.execution(owner).Reason == "" {
+			e.Reason = "" // it is still healing, or crashed while it was: no refusal has been stored
+		}
+		e.Stored = now.stored(owner, worker, e)
 		history.Executions = append(history.Executions, e)
 	}
 	history.Effects = c.effects(now)
@@ -93,9 +101,17 @@ func (c *chronicle) note(event Event, at invariant.Moment) {
 		c.applied[event.Effect] = append(c.applied[event.Effect], at)
 	case LeadEvent:
 		w, _ := c.scenario.Worker(event.Actor)
-		c.owners = append(c.owners, event.Owner)
-		c.executions[event.Owner] = &invariant.Execution{
-			Worker: w.Name, Request: w.Request(), Resource: w.Resource, Began: at, Believed: c.scenario.RequestOf(w).Authority,
+		e := &invariant.Execution{
+			Worker: w.Name, Request: w.Request(), Resource: w.Resource, Began: at,
+			Believed: c.scenario.RequestOf(w).Authority, Reason: event.Reason,
+		}
+		if w.Name == FreshName {
+			e.Fresh, e.Request, e.Believed = true, string(event.Owner), CurrentAuthority(c.authority)
+		}
+		c.owners, c.executions[event.Owner] = append(c.owners, event.Owner), e
+	case CrashEvent, ReleaseEvent:
+		if e := c.executions[event.Owner]; e != nil && !e.Ended.Happened() {
+			e.Ended = at
 		}
 	default:
 		if e := c.executions[event.Owner]; e != nil && !e.Committed.Happened() {
@@ -115,7 +131,7 @@ func (c *chronicle) advance(e *invariant.Execution, event Event, at invariant.Mo
 	}
 	switch event.Kind {
 	case AcquireEvent:
-		e.Acquired, e.LeaseHeld = at, event.Reason == ""
+		e.Acquired, e.LeaseHeld, e.Reason = at, event.Reason == "", event.Reason
 	case ExpireEvent:
 		e.LeaseHeld = e.LeaseHeld && (e.Refused.Happened() || event.Lease != engine.ResourceLease)
 	case RaiseEvent:
@@ -130,6 +146,9 @@ func (c *chronicle) advance(e *invariant.Execution, event Event, at invariant.Mo
 		e.Read = at
 	case CommitEvent:
 		e.Committed = at
+		if event.Effect != "" {
+			e.Stored.EffectsAsked = 1
+		}
 	default:
 	}
 }
@@ -140,11 +159,18 @@ func (c *chronicle) effects(now Snapshot) []invariant.Effect {
 		if w.Effect == "" || slices.ContainsFunc(effects, func(e invariant.Effect) bool { return e.Key == w.Effect }) {
 			continue
 		}
-		effect := invariant.Effect{Key: w.Effect, Applied: c.applied[w.Effect], State: now.effect(w.Effect).State}
-		for _, e := range c.executions {
-			asker, _ := c.scenario.Worker(e.Worker)
-			if asker.Effect == w.Effect && (!effect.Committed.Happened() || e.Committed.Before(effect.Committed)) {
+		effect := invariant.Effect{Key: w.Effect, Applied: c.applied[w.Effect], State: now.effect(w.Effect).State, Drained: c.drained}
+		for _, owner := range c.owners {
+			e := c.executions[owner]
+			if asker, _ := c.scenario.Worker(e.Worker); asker.Effect != w.Effect || !e.Committed.Happened() {
+				continue
+			}
+			if !effect.Committed.Before(e.Committed) {
 				effect.Committed = e.Committed
+			}
+			effect.InMemory = effect.InMemory || e.Stored.EffectsAsked == 0 && !e.Ended.Happened()
+			if e.Ended.Order > effect.Lost.Order {
+				effect.Lost = e.Ended
 			}
 		}
 		effects = append(effects, effect)
@@ -154,19 +180,17 @@ func (c *chronicle) effects(now Snapshot) []invariant.Effect {
 
 // stored looks for each part of owner's commit. A checkpoint and an effect are
 // shared by key, so for a commit another execution's row will do.
-func (s Snapshot) stored(owner engine.Owner, w Worker, committed bool) invariant.Stored {
-	row := s.execution(owner)
+func (s Snapshot) stored(owner engine.Owner, w Worker, e invariant.Execution) invariant.Stored {
+	row, committed := s.execution(owner), e.Committed.Happened()
 	checkpoint := find(s.Checkpoints, func(c CheckpointRow) bool { return c.Job == row.Job && c.Key == row.Key })
 	stored := invariant.Stored{
-		Business:   slices.ContainsFunc(s.Summaries, func(row SummaryRow) bool { return slices.Contains(row.Writers, owner) }),
-		Checkpoint: checkpoint.Done && (committed || checkpoint.Owner == owner),
-		Execution:  row.State.HasCommitted(),
+		Business:     slices.ContainsFunc(s.Summaries, func(row SummaryRow) bool { return slices.Contains(row.Writers, owner) }),
+		Checkpoint:   checkpoint.Done && (committed || checkpoint.Owner == owner),
+		Execution:    row.State.HasCommitted(),
+		EffectsAsked: e.Stored.EffectsAsked,
 	}
-	if w.Effect != "" {
-		stored.EffectsAsked = 1
-		if effect := s.effect(w.Effect); effect.Key != "" && (committed || effect.Owner == owner) {
-			stored.EffectsStored = 1
-		}
+	if effect := s.effect(w.Effect); effect.Key != "" && (stored.EffectsAsked > 0 || effect.Owner == owner) {
+		stored.EffectsStored = 1
 	}
 	return stored
 }

@@ -98,7 +98,7 @@ func merge(first, second Message, e Event) (Message, bool) {
 		second.Kind, second.Text = ClaimEvent, first.Text+", "+second.Text
 	case first.Kind == ReleaseEvent && e.Kind == ReleaseEvent:
 		second.Text = either(e.Missed, "release both", "nothing to release")
-	case first.Kind == ExpireEvent && e.Kind == ExpireEvent: // the resource lease comes second, and speaks for both
+	case first.Kind == ExpireEvent && e.Kind == ExpireEvent && first.Owner == e.Owner: // the resource lease comes second, and speaks for both
 	case first.Kind == LoseCounterEvent && e.Kind == ExpireEvent:
 		return first, true
 	default:
@@ -132,6 +132,8 @@ func describe(e Event) Message {
 	case CommitEvent:
 		say(Database, "%s", describeCommit(e))
 		m.Tone = Accepted
+	case SettleEvent:
+		say(Database, "did it land? %s", either(e.Value == 0, "yes", "no"))
 	case ClaimEffectEvent:
 		say(Database, "%s", either(e.Missed, fmt.Sprint("claim effect, attempt ", e.Value), "no effect is due"))
 	case SendEvent:
@@ -149,7 +151,7 @@ func describe(e Event) Message {
 	switch {
 	case e.Reason != "":
 		m.Text, m.Tone = fmt.Sprintf("%s refused: %s", m.Text, string(e.Reason)), Refused
-	case e.Missed && m.Layer == External:
+	case e.Missed && (m.Layer == External || e.Kind == CommitEvent):
 		m.Tone = Fault
 	case e.Missed && e.Kind != ClaimEffectEvent && e.Kind != ReleaseEvent:
 		m.Tone = Refused
@@ -160,13 +162,13 @@ func describe(e Event) Message {
 func describeCommit(e Event) string {
 	text := fmt.Sprintf("write %d (token %d)", e.Value, e.Token)
 	switch {
-	case e.Effect != "" && e.Value == 0:
+	case e.Value == 0:
 		text = fmt.Sprintf("commit (token %d)", e.Token)
 	case e.Value == int64(e.Token):
 		text = fmt.Sprintf("write %d", e.Value)
 	}
 	if e.Reason == "" {
-		text += " accepted"
+		text += either(e.Missed, " accepted", " landed: no reply")
 	}
 	return text
 }
@@ -177,6 +179,10 @@ func describeFault(e Event) Message {
 	switch e.Kind {
 	case FreezeEvent:
 		m.From, m.Text = e.Actor, "frozen"
+	case CrashEvent:
+		m.From, m.Text = e.Actor, "crashes"
+	case DropCommitReplyEvent:
+		m.Layer, m.Text = Database, "next reply will be lost"
 	case ExpireEvent:
 		m.Layer, m.Text = Coordination, "leader lease expires"
 		if e.Lease == engine.ResourceLease {

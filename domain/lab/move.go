@@ -6,8 +6,11 @@ import (
 	"strings"
 )
 
-// RelayName is the actor that works the outbox.
-const RelayName = "relay"
+// The actors that no script declares: the outbox worker, and the worker that CheckProgress starts.
+const (
+	RelayName = "relay"
+	FreshName = "fresh"
+)
 
 // Move is one action in a script.
 type Move struct {
@@ -24,18 +27,21 @@ type Verb string
 
 // The verbs. Time passes only through Expire and ExpireEffects.
 const (
-	RunTo         Verb = "run"
-	Retry         Verb = "retry"
-	Freeze        Verb = "freeze"
-	Expire        Verb = "expire"
-	LoseCounter   Verb = "lose-counter"
-	DropReply     Verb = "drop-reply"
-	ExpireEffects Verb = "expire-effects"
-	RemoveTenant  Verb = "remove-tenant"
-	MoveRegion    Verb = "move-region"
-	RaiseSchema   Verb = "raise-schema"
-	RaiseWriter   Verb = "raise-writer"
-	AdvanceEpoch  Verb = "advance-epoch"
+	RunTo           Verb = "run"
+	Retry           Verb = "retry"
+	Freeze          Verb = "freeze"
+	Crash           Verb = "crash"
+	Expire          Verb = "expire"
+	LoseCounter     Verb = "lose-counter"
+	DropReply       Verb = "drop-reply"
+	DropCommitReply Verb = "drop-commit-reply"
+	ExpireEffects   Verb = "expire-effects"
+	RemoveTenant    Verb = "remove-tenant"
+	MoveRegion      Verb = "move-region"
+	RaiseSchema     Verb = "raise-schema"
+	RaiseWriter     Verb = "raise-writer"
+	AdvanceEpoch    Verb = "advance-epoch"
+	CheckProgress   Verb = "check-progress"
 )
 
 // operand is what follows a verb.
@@ -60,45 +66,22 @@ var grammars = []grammar{
 	{RunTo, aDestination, Coordination, "%s runs"},
 	{Retry, aDestination, Coordination, "%s retries"},
 	{Freeze, aWorker, Coordination, "%s freezes"},
+	{Crash, aWorker, Coordination, "%s crashes"},
 	{Expire, aWorker, Coordination, "%s's leases expire"},
 	{LoseCounter, nothing, Coordination, "Redis loses its counters and leases"},
 	{DropReply, nothing, External, "The provider's next reply will be lost"},
+	{DropCommitReply, nothing, Database, "The reply to the next COMMIT will be lost"},
 	{ExpireEffects, nothing, External, "The outbox's waits run out"},
 	{RemoveTenant, nothing, Database, "The tenant is removed"},
 	{MoveRegion, aRegion, Database, "The write home moves to %s"},
 	{RaiseSchema, aVersion, Database, "The checkpoint schema goes to %s"},
 	{RaiseWriter, aVersion, Database, "The minimum writer goes to %s"},
 	{AdvanceEpoch, nothing, Database, "The namespace epoch is advanced"},
+	{CheckProgress, nothing, Database, "All leases expire, and a fresh worker tries"},
 }
 
 func (v Verb) grammar() grammar {
 	return grammars[slices.IndexFunc(grammars, func(g grammar) bool { return g.verb == v })]
-}
-
-// Point is a place between two calls, where an actor can be parked.
-type Point string
-
-// The points, in the order in which they are passed.
-const (
-	Start     Point = "start"
-	Leading   Point = "leader"
-	Leased    Point = "leased"
-	Claimed   Point = "claimed"
-	Read      Point = "read"
-	Called    Point = "called"
-	Committed Point = "committed"
-	Done      Point = "done"
-)
-
-var (
-	allPoints    = []Point{Start, Leading, Leased, Claimed, Read, Called, Committed, Done}
-	workerPoints = []Point{Leading, Leased, Claimed, Read, Committed, Done}
-	relayPoints  = []Point{Claimed, Called, Done}
-)
-
-// Before reports whether p is passed earlier than other.
-func (p Point) Before(other Point) bool {
-	return slices.Index(allPoints, p) < slices.Index(allPoints, other)
 }
 
 // operandText is the first word after the verb.
@@ -128,11 +111,6 @@ func (m Move) Text() string {
 		subject = "The relay"
 	}
 	return strings.Replace(m.Verb.grammar().caption, "%s", subject, 1) + destinations[m.To]
-}
-
-var destinations = map[Point]string{
-	Leading: " up to the election", Leased: " up to its leases", Claimed: " up to its claim", Read: " up to its read",
-	Called: " up to the provider's answer", Committed: " up to its commit", Done: " to the end",
 }
 
 // maxVersion bounds writer versions and rollout markers.
@@ -202,4 +180,45 @@ func (s *Scenario) actors(verb Verb) []string {
 		names = append(names, RelayName)
 	}
 	return names
+}
+
+// ParseMoves reads a comma list, as links carry it. While the moves follow the script, they keep its captions.
+func (s *Scenario) ParseMoves(list string) ([]Move, error) {
+	texts := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+	if len(texts) > MaxMoves {
+		return nil, inputErrorf("a run may have %d moves, not %d", MaxMoves, len(texts))
+	}
+	moves, markers, scripted := make([]Move, len(texts)), rollout{schema: 1, writer: 1}, true
+	for i, text := range texts {
+		move, err := s.ParseMove(text)
+		if err == nil {
+			err = markers.apply(move)
+		}
+		if err != nil {
+			return nil, inputErrorf("move %d: %v", i+1, err)
+		}
+		if scripted = scripted && i < len(s.Moves) && s.Moves[i].String() == move.String(); scripted {
+			move = s.Moves[i]
+		}
+		moves[i] = move
+	}
+	return moves, nil
+}
+
+// JoinMoves is the list that ParseMoves reads.
+func JoinMoves(moves []Move) string {
+	texts := make([]string, len(moves))
+	for i, move := range moves {
+		texts[i] = move.String()
+	}
+	return strings.Join(texts, ",")
+}
+
+// MoveUsages shows how each kind of move is written.
+func MoveUsages() []string {
+	usages := make([]string, len(grammars))
+	for i, g := range grammars {
+		usages[i] = string(g.verb) + string(g.operand)
+	}
+	return usages
 }

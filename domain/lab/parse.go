@@ -3,6 +3,7 @@ package lab
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -20,6 +21,14 @@ const (
 	maxAmount  = 1_000_000_000
 )
 
+const (
+	defaultHome = "region-a"
+	defaultJob  = "monthly-summary"
+)
+
+// defaultKey differs between workers, or once-per-tick would mask a missing fence.
+func defaultKey(worker string) string { return "run-" + worker }
+
 // Parse reads a scenario file. An error names the file, the line and what would be valid there.
 func Parse(file string, data []byte) (*Scenario, error) {
 	r := &reader{file: strings.Trim(Quote(file), `"`)}
@@ -28,7 +37,7 @@ func Parse(file string, data []byte) (*Scenario, error) {
 		return nil, r.err
 	}
 	f := r.fields(root, "a scenario", "name", "title", "story", "safeguard", "first-token", "seed",
-		"resource", "revision", "home", "region-epoch", "provider", "workers", "moves")
+		"resource", "revision", "home", "region-epoch", "provider", "workers", "moves", "explore")
 	for _, required := range []string{"safeguard", "workers", "moves"} {
 		if f[required] == nil {
 			r.failf(root, "a scenario needs `%s:`", required)
@@ -41,12 +50,12 @@ func Parse(file string, data []byte) (*Scenario, error) {
 	s := &Scenario{
 		Name:        value(r, f["name"], nameFromFile(file), parseScenarioName),
 		Story:       r.text(f["story"], "the story", "", maxStory),
-		Safeguard:   choice(r, f["safeguard"], "safeguard", "", Safeguards()...),
+		Without:     r.safeguards(f["safeguard"]),
 		FirstToken:  engine.Token(r.number(f["first-token"], "first-token", MaxFirstToken)),
 		Seed:        r.number(f["seed"], "seed", maxAmount),
 		Resource:    r.name(f["resource"], "a resource", "summary:tenant-a:2026-07"),
 		Revision:    r.number(f["revision"], "revision", maxAmount),
-		Home:        strings.ToLower(r.name(f["home"], "a region", "region-a")),
+		Home:        strings.ToLower(r.name(f["home"], "a region", defaultHome)),
 		RegionEpoch: r.number(f["region-epoch"], "region-epoch", maxAmount),
 		Provider:    choice(r, f["provider"], "provider", CarefulProvider, CarefulProvider, BlindProvider),
 	}
@@ -55,7 +64,11 @@ func Parse(file string, data []byte) (*Scenario, error) {
 	if f["resource"] == nil && len(s.Workers) > 0 {
 		s.Resource = s.Workers[0].Resource
 	}
+	if f["resource"] != nil && !slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Resource == s.Resource }) && r.err == nil {
+		r.failf(f["resource"], "no worker uses the resource %s; name one that is used, such as %s", Quote(s.Resource), Quote(s.Workers[0].Resource))
+	}
 	r.moves(s, f["moves"])
+	s.Bounds = r.bounds(f["explore"])
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -84,10 +97,37 @@ func nameFromFile(file string) string {
 	return "UNNAMED"
 }
 
+// safeguards reads one name, a comma list or a YAML list.
+func (r *reader) safeguards(node *yaml.Node) []Safeguard {
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		items = node.Content
+	}
+	var lists []string
+	for _, item := range items {
+		lists = append(lists, r.text(item, "a safeguard", "", maxStory))
+	}
+	safeguards, err := ParseSafeguards(lists...)
+	if r.check(node, err); len(safeguards) == 0 {
+		r.failf(node, "name at least one safeguard; valid: %s", join(Safeguards(), ", "))
+	}
+	return safeguards
+}
+
+func (r *reader) bounds(node *yaml.Node) Bounds {
+	bounds := defaultBounds
+	if node != nil {
+		r.pairs(node, "explore", func(key, setting *yaml.Node) {
+			bounds = value(r, setting, bounds, func(text string) (Bounds, error) { return bounds.With(key.Value, text) })
+		})
+	}
+	return bounds
+}
+
 func (r *reader) workers(s *Scenario, node *yaml.Node) {
 	r.pairs(node, "workers", func(key, settings *yaml.Node) {
-		if !workerName.MatchString(key.Value) || fold(key.Value) == RelayName || fold(key.Value) == "effects" {
-			r.failf(key, "a worker's name is up to 12 letters, digits, _ and -, other than relay and effects; not %s", Quote(key.Value))
+		if !workerName.MatchString(key.Value) || fold(key.Value) == RelayName || fold(key.Value) == "effects" || fold(key.Value) == FreshName {
+			r.failf(key, "a worker's name is up to 12 letters, digits, _ and -, other than relay, effects and fresh; not %s", Quote(key.Value))
 		}
 		if len(s.Workers) == MaxWorkers {
 			r.failf(key, "a scenario may have %d workers", MaxWorkers)
@@ -95,10 +135,9 @@ func (r *reader) workers(s *Scenario, node *yaml.Node) {
 		}
 		f := r.fields(settings, "a worker", "job", "key", "resource", "region", "version", "write", "effect")
 		s.Workers = append(s.Workers, Worker{
-			Name: key.Value,
-			Job:  r.name(f["job"], "a job", "monthly-summary"),
-			// Keys differ unless the script says otherwise, or once-per-tick would mask a missing fence.
-			Key:      r.name(f["key"], "a key", "run-"+key.Value),
+			Name:     key.Value,
+			Job:      r.name(f["job"], "a job", defaultJob),
+			Key:      r.name(f["key"], "a key", defaultKey(key.Value)),
 			Resource: r.name(f["resource"], "a resource", s.Resource),
 			Region:   strings.ToLower(r.name(f["region"], "a region", s.Home)),
 			Version:  int(r.number(f["version"], "a version", maxVersion)),

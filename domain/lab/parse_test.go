@@ -11,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 const sample = `name: SAMPLE
@@ -96,6 +97,8 @@ func TestAMistakeGetsItsLineAndWhatIsValid(t *testing.T) {
 		{"safeguard: fence", "safegaurd: fence", ":2:", "valid: name, title"},
 		{"safeguard: fence\n", "", ":1:", "needs `safeguard:`"},
 		{"SAMPLE", "../etc", ":1:", "free text goes in `title:`"},
+		{"add 10}", "add 10", ":3:", "close the {"},
+		{"{write: add 10}\n  B:", "{resource: x}\n  B:\n    resource: x\nresource: y\nexplore:", ":7:", "no worker uses"},
 		{"add 10", "add ten", ":4:", "whole number"},
 		{"add 10", "DROP TABLE x", ":4:", "valid: add NUMBER"},
 		{"  B:", "  a:", ":5:", "already given on line 4"},
@@ -114,6 +117,7 @@ func TestAMistakeGetsItsLineAndWhatIsValid(t *testing.T) {
 		{"expire A", "&a expire A\n  - *a", ":11:", "aliases are not allowed"},
 		{"expire A", "[[[[x]]]]", ":10:", "levels deep"},
 		{"  - expire A\n", strings.Repeat("  - expire A\n", 60), ":69:", "may have 60 moves"},
+		{"called\n", "called\nexplore: {switches: lots}\n", ":14:", "or write any"},
 		{"called\n", "called\n---\nname: B\n", ":14:", "one scenario"},
 		{"called\n", "called\n#" + strings.Repeat("x", MaxFileSize), ":", "16 KiB"},
 		{"A takes", "caf\xe9", ":", "UTF-8"},
@@ -139,6 +143,10 @@ func checkParse(t *testing.T, data []byte) {
 	}
 	if len(s.Workers) < 1 || len(s.Workers) > MaxWorkers || len(s.Moves) < 1 || len(s.Moves) > MaxMoves {
 		t.Fatalf("%q gave %+v", data, s)
+	}
+	// Saving spells out some defaults, so a file at the size limit may outgrow it.
+	if saved, err := Unpack(s.Pack()); len(s.Format()) <= MaxFileSize && (err != nil || !cmp.Equal(s, saved, cmpopts.IgnoreFields(Scenario{}, "Packed"))) {
+		t.Fatalf("%q, saved as %q, reads back as %+v, %v", data, s.Format(), saved, err)
 	}
 	for _, move := range s.Moves {
 		again, err := s.ParseMove(move.String())

@@ -12,6 +12,7 @@ import (
 type RecentRun struct {
 	Scenario   string            `db:"scenario"`
 	Mode       Mode              `db:"mode"`
+	Without    string            `db:"without_safeguards"` // a comma list
 	FirstToken engine.Token      `db:"first_token"`
 	Expected   int64             `db:"expected"`
 	Final      int64             `db:"final"`
@@ -29,7 +30,7 @@ type Archive interface {
 func (r Run) recent() RecentRun {
 	judgement := r.Judge()
 	return RecentRun{
-		Scenario: r.Scenario.Name, Mode: r.Mode(), FirstToken: r.FirstToken,
+		Scenario: r.Scenario.Name, Mode: r.Mode(), Without: JoinSafeguards(r.Without), FirstToken: r.FirstToken,
 		Expected: judgement.Expected, Final: r.Summary(), Verdict: judgement.Verdict,
 	}
 }

@@ -31,8 +31,18 @@ func (r Run) Until(step int) Run {
 	return r
 }
 
-// Finished reports whether every move has been played.
-func (r Run) Finished() bool { return len(r.Steps) > len(r.Moves) }
+// Finished reports whether every move has been played. Free play never is.
+func (r Run) Finished() bool { return !r.Free && len(r.Steps) > len(r.Moves) }
+
+// follows reports whether what was played up to a step is what moves says.
+func (r Run) follows(moves []Move, step int) bool {
+	for _, played := range r.Steps[:min(step+1, len(r.Steps))] {
+		if played.Number > 0 && played.Move != moves[played.Number-1] {
+			return false
+		}
+	}
+	return true
+}
 
 // playNext records the starting world, or else the next move.
 func (r *Run) playNext(ctx context.Context, world World) (err error) {

@@ -1,23 +1,30 @@
 package lab
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Safeguard is one protection that the lab can swap for the naive code that people write.
 type Safeguard string
 
 // The safeguards.
 const (
-	ResourceKey     Safeguard = "resource-key"
-	Fence           Safeguard = "fence"
-	Membership      Safeguard = "membership"
-	Region          Safeguard = "region"
-	Version         Safeguard = "version"
-	OperationID     Safeguard = "operation-id"
-	OrderedToken    Safeguard = "ordered-token"
-	DatabaseDecides Safeguard = "database-decides"
-	Claim           Safeguard = "claim"
-	Healing         Safeguard = "healing"
-	ManualReview    Safeguard = "manual-review"
+	ResourceKey       Safeguard = "resource-key"
+	Fence             Safeguard = "fence"
+	Membership        Safeguard = "membership"
+	Region            Safeguard = "region"
+	Version           Safeguard = "version"
+	OperationID       Safeguard = "operation-id"
+	OrderedToken      Safeguard = "ordered-token"
+	DatabaseDecides   Safeguard = "database-decides"
+	Claim             Safeguard = "claim"
+	Healing           Safeguard = "healing"
+	ManualReview      Safeguard = "manual-review"
+	EffectAfterCommit Safeguard = "effect-after-commit"
+	OncePerTick       Safeguard = "once-per-tick"
+	Settlement        Safeguard = "settlement"
+	Outbox            Safeguard = "outbox"
 )
 
 // Description says what the two sides do. It describes code, not results.
@@ -62,6 +69,18 @@ var descriptions = []Description{
 	{ManualReview, "resends when in doubt",
 		"An unknown outcome is resent only to a provider that would recognise it.",
 		"An unknown outcome is resent to any provider."},
+	{EffectAfterCommit, "calls the provider while it works",
+		"A job only asks for an effect, and it is sent after the commit has landed.",
+		"The job calls the provider itself, before anyone knows whether its commit will be accepted."},
+	{OncePerTick, "no record of finished ticks",
+		"The commit marks its tick done, and a tick that is done cannot be claimed or committed again.",
+		"Any worker with a valid token may run the tick, also a second time."},
+	{Settlement, "retries as a new run",
+		"A worker whose COMMIT gets no reply asks PostgreSQL what became of its execution.",
+		"A COMMIT without a reply counts as failed, and the retry gets a new trigger key."},
+	{Outbox, "commits, then calls the provider",
+		"The effect is a row in the commit, so any relay can deliver it later.",
+		"Between the commit and the call, the effect exists only in the worker's memory."},
 }
 
 // Safeguards lists all of them.
@@ -77,3 +96,22 @@ func Safeguards() []Safeguard {
 func (s Safeguard) Describe() Description {
 	return descriptions[slices.IndexFunc(descriptions, func(d Description) bool { return d.Safeguard == s })]
 }
+
+// ParseSafeguards reads comma lists of names. The result is in the order of Safeguards, each once.
+func ParseSafeguards(lists ...string) ([]Safeguard, error) {
+	var named []Safeguard
+	for name := range strings.SplitSeq(strings.Join(lists, ","), ",") {
+		if strings.TrimSpace(name) == "" {
+			continue
+		}
+		safeguard, err := Choose("safeguard", name, Safeguards())
+		if err != nil {
+			return nil, err
+		}
+		named = append(named, safeguard)
+	}
+	return slices.DeleteFunc(Safeguards(), func(s Safeguard) bool { return !slices.Contains(named, s) }), nil
+}
+
+// JoinSafeguards is the list that ParseSafeguards reads.
+func JoinSafeguards(safeguards []Safeguard) string { return join(safeguards, ",") }

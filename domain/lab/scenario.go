@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/invariant"
 )
 
 // Tenant is the one tenant of every scenario.
@@ -13,7 +14,7 @@ const Tenant = "tenant-a"
 // Scenario is a script, and the world in which it starts.
 type Scenario struct {
 	Name, Title, Story string
-	Safeguard          Safeguard // what its UNSAFE side leaves out
+	Without            []Safeguard // what its UNSAFE side leaves out
 	FirstToken         engine.Token
 	Seed               int64 // of the owners
 
@@ -25,6 +26,10 @@ type Scenario struct {
 
 	Workers []Worker
 	Moves   []Move
+	Bounds  Bounds // of its exploration
+
+	// Packed is the whole file in a form that fits a link. It is set only for a scenario that is in no catalog.
+	Packed string
 }
 
 // ProviderKind is what the lab's provider is able to do.
@@ -81,6 +86,9 @@ func (w Write) Apply(read int64, token engine.Token) int64 {
 
 // Worker finds a worker by its name in any letter case.
 func (s *Scenario) Worker(name string) (Worker, bool) {
+	if name == FreshName {
+		return Worker{Name: FreshName, Job: s.Workers[0].Job, Resource: s.Resource}, true
+	}
 	i := slices.IndexFunc(s.Workers, func(w Worker) bool { return strings.EqualFold(w.Name, name) })
 	if i < 0 {
 		return Worker{}, false
@@ -109,13 +117,12 @@ func (s *Scenario) CountsEffects() bool {
 // SummaryName says what the summary is a figure of.
 func (s *Scenario) SummaryName() string { return either(s.CountsEffects(), "Stored", "Applied") }
 
-// Regions lists the regions in which workers run. Each has a Redis of its own.
-func (s *Scenario) Regions() []string {
-	var regions []string
-	for _, w := range s.Workers {
-		if !slices.Contains(regions, w.Region) {
-			regions = append(regions, w.Region)
-		}
-	}
-	return regions
+// StartingAuthority is what a world's authority tables are seeded with.
+func (s *Scenario) StartingAuthority() invariant.Authority {
+	return invariant.Authority{Active: true, Revision: s.Revision, Home: s.Home, RegionEpoch: s.RegionEpoch, MinWriter: 1, CheckpointSchema: 1, Epoch: 1}
+}
+
+// CurrentAuthority is what a worker that starts now would be given.
+func CurrentAuthority(now invariant.Authority) engine.Authority {
+	return engine.Authority{Tenant: Tenant, Revision: now.Revision, Region: now.Home, RegionEpoch: now.RegionEpoch, Version: now.MinWriter}
 }

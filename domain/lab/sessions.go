@@ -24,14 +24,15 @@ func DefaultLimits() Limits { return Limits{Runs: 256, Idle: 15 * time.Minute, A
 var ErrTooManyRuns = errors.New("too many live runs")
 
 type sessionKey struct {
-	visitor    Visitor
-	scenario   *Scenario
-	without    string
-	firstToken engine.Token
+	visitor          Visitor
+	scenario, packed string
+	free             bool
+	without          string
+	firstToken       engine.Token
 }
 
 func keyOf(visitor Visitor, spec Spec) sessionKey {
-	return sessionKey{visitor, spec.Scenario, join(spec.Without, ","), spec.FirstToken}
+	return sessionKey{visitor, spec.Scenario.Name, spec.Scenario.Packed, spec.Free, join(spec.Without, ","), spec.FirstToken}
 }
 
 // session is one visitor's run.

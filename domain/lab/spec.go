@@ -2,6 +2,7 @@ package lab
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 )
@@ -21,13 +22,15 @@ type Spec struct {
 	Without    []Safeguard
 	FirstToken engine.Token
 	Moves      []Move
+	Free       bool // the moves are a visitor's, who may add more
+	Brief      bool // only what judging needs is recorded: no traffic and no comparisons
 }
 
 // Spec is the scenario's own script in a mode. A firstToken of 0 keeps the scenario's.
 func (s *Scenario) Spec(mode Mode, firstToken engine.Token) Spec {
 	spec := Spec{Scenario: s, FirstToken: cmp.Or(firstToken, s.FirstToken), Moves: s.Moves}
 	if mode == Unsafe {
-		spec.Without = []Safeguard{s.Safeguard}
+		spec.Without = s.Without
 	}
 	return spec
 }
@@ -55,4 +58,35 @@ func (s Spec) Safeguarding() string {
 		return s.Without[0].Describe().Naive
 	}
 	return "without " + join(s.Without, ", ")
+}
+
+// Fork is free play from a step. It ends there until a move is added.
+func (s Spec) Fork(step int, more ...Move) Spec {
+	s.Free, s.Moves = true, append(s.Moves[:step:step], more...)
+	return s
+}
+
+// AsScenario is the spec as a script of its own, fit to be saved.
+func (s Spec) AsScenario() *Scenario {
+	saved := *s.Scenario
+	saved.FirstToken, saved.Moves = s.FirstToken, s.Moves
+	if len(s.Without) > 0 {
+		saved.Without = s.Without
+	}
+	if s.Free {
+		saved.Name, saved.Title, saved.Story = saved.Name[:min(len(saved.Name), 50)]+"_VARIANT", "", ""
+	}
+	return &saved
+}
+
+// WorkerNames lists the scenario's workers, and the fresh one if a move starts it.
+func (s Spec) WorkerNames() []string {
+	var names []string
+	for _, w := range s.Scenario.Workers {
+		names = append(names, w.Name)
+	}
+	if slices.ContainsFunc(s.Moves, func(m Move) bool { return m.Verb == CheckProgress }) {
+		names = append(names, FreshName)
+	}
+	return names
 }

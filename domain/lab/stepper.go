@@ -66,10 +66,13 @@ func (s *Stepper) At(ctx context.Context, visitor Visitor, spec Spec, step int) 
 	if err != nil {
 		return Run{}, err
 	}
-	return session.run.Until(step), nil
+	return Run{spec, session.run.Steps}.Until(step), nil
 }
 
 func (s *Stepper) advance(ctx context.Context, session *session, spec Spec, step int) (err error) {
+	if !session.run.follows(spec.Moves, step) { // the visitor undid a move and chose another
+		session.reset(ctx)
+	}
 	if step < len(session.run.Steps) {
 		return nil
 	}
@@ -78,8 +81,8 @@ func (s *Stepper) advance(ctx context.Context, session *session, spec Spec, step
 			session.reset(ctx)
 		}
 	}()
+	session.run.Spec = spec
 	if session.world == nil {
-		session.run = Run{Spec: spec}
 		if session.world, err = s.worlds.Open(ctx, spec); err != nil {
 			return err
 		}
@@ -91,11 +94,19 @@ func (s *Stepper) advance(ctx context.Context, session *session, spec Spec, step
 	}
 	if session.run.Finished() {
 		session.closeWorld(ctx)
-		if err := s.archive.Keep(ctx, session.run.recent()); err != nil {
-			s.log.WarnContext(ctx, "a finished run is missing from the recent ones", "cause", err)
-		}
+		s.keep(ctx, session.run)
 	}
 	return nil
+}
+
+// keep lists a run among the recent ones, if its scenario's name is enough to reopen it.
+func (s *Stepper) keep(ctx context.Context, run Run) {
+	if run.Scenario.Packed != "" {
+		return
+	}
+	if err := s.archive.Keep(ctx, run.recent()); err != nil {
+		s.log.WarnContext(ctx, "a finished run is missing from the recent ones", "cause", err)
+	}
 }
 
 // DiffAt is At for spec and its SAFE counterpart.
@@ -114,7 +125,7 @@ func (s *Stepper) DiffAt(ctx context.Context, visitor Visitor, spec Spec, step i
 func (s *Stepper) Diverge(ctx context.Context, visitor Visitor, spec Spec) (Diff, error) {
 	for step := 0; ; step++ {
 		diff, err := s.DiffAt(ctx, visitor, spec, step)
-		if err != nil || diff.Safe.Finished() || diff.difference(step) != "" {
+		if err != nil || step == len(spec.Moves) || diff.difference(step) != "" {
 			return diff, err
 		}
 	}

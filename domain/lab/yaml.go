@@ -84,6 +84,9 @@ func (r *reader) explain(err error) error {
 		}
 	}
 	hint := `indent with spaces, and put quotes around text that holds ": " or " #"`
+	if strings.Contains(problem, "expected ','") {
+		hint = "close the { or [ on this line or the next"
+	}
 	if strings.Contains(problem, "UTF-") || strings.Contains(problem, "control characters") {
 		hint = "save the file as plain UTF-8 text"
 	}

@@ -70,6 +70,9 @@ func (b *Backend) NewPool(ctx context.Context, tracer pgx.QueryTracer) (*pgxpool
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
+// PoolConfig is for a caller that sets up its connections itself.
+func (b *Backend) PoolConfig() *pgxpool.Config { return b.database.Copy() }
+
 // NewRedis returns a client that the caller must close.
 func (b *Backend) NewRedis() *redis.Client {
 	options := *b.redis

@@ -13,21 +13,26 @@ type actor struct {
 	name  string
 	world *world
 	life  context.Context
+	kill  context.CancelFunc
 
 	at, until lab.Point
 	wake      chan struct{}
 	parked    chan struct{}
 
-	owner     engine.Owner
-	wrote     int64 // what the job means to store
-	committed bool  // as far as the worker knows
+	owner                    engine.Owner
+	wrote                    int64  // what the job means to store
+	enqueued                 string // and the key of the effect that goes with it
+	retrying, raised, landed bool
+	committed                bool // as far as the worker knows
 }
 
 // spawn starts body, which parks before its first call.
 func (w *world) spawn(name string, body func(*actor)) *actor {
-	a := &actor{name: name, world: w, life: w.life, until: lab.Start, wake: make(chan struct{}), parked: make(chan struct{}, 1)}
+	a := &actor{name: name, world: w, retrying: w.actors[name] != nil, until: lab.Start, wake: make(chan struct{}), parked: make(chan struct{}, 1)}
+	a.life, a.kill = context.WithCancel(w.life)
 	w.actors[name] = a
 	w.host.background.Go(func() {
+		defer a.kill()
 		body(a)
 		a.at = lab.Done
 		close(a.parked)
@@ -47,6 +52,14 @@ func (a *actor) runTo(point lab.Point) {
 		<-a.parked
 	case <-a.life.Done():
 	}
+}
+
+// crash ends the actor where it is parked. It unwinds without reaching a server, so its leases stay.
+func (a *actor) crash() {
+	a.kill()
+	<-a.parked
+	a.committed = false // whatever it knew died with it
+	a.world.note(lab.Event{Kind: lab.CrashEvent, Actor: a.name, Owner: a.owner})
 }
 
 // pause is the actor's side: it is about to make the call that follows point.

@@ -15,7 +15,7 @@ const KeptRuns = 200
 func (l *Lab) Keep(ctx context.Context, run lab.RecentRun) error {
 	batch := &pgx.Batch{}
 	batch.Queue(asynchronousSQL)
-	batch.Queue(keepSQL, run.Scenario, string(run.Mode), int64(run.FirstToken), run.Expected, run.Final, string(run.Verdict), KeptRuns)
+	batch.Queue(keepSQL, run.Scenario, string(run.Mode), int64(run.FirstToken), run.Expected, run.Final, string(run.Verdict), run.Without, KeptRuns)
 	_, err := watch(ctx, l, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, l.pool.SendBatch(ctx, batch).Close()
 	})
@@ -33,11 +33,11 @@ func (l *Lab) Recent(ctx context.Context, limit int, modes ...lab.Mode) ([]lab.R
 const (
 	// Rows that another run is already pruning are skipped, so runs never wait for each other here.
 	keepSQL = `WITH kept AS (
-  INSERT INTO jobsafety_lab.recent_runs (scenario, mode, first_token, expected, final, verdict)
-  VALUES ($1, $2, $3, $4, $5, $6) RETURNING id)
+  INSERT INTO jobsafety_lab.recent_runs (scenario, mode, first_token, expected, final, verdict, without_safeguards)
+  VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id)
 DELETE FROM jobsafety_lab.recent_runs WHERE id = ANY (ARRAY(
-  SELECT id FROM jobsafety_lab.recent_runs WHERE id <= (SELECT id FROM kept) - $7 FOR UPDATE SKIP LOCKED))`
+  SELECT id FROM jobsafety_lab.recent_runs WHERE id <= (SELECT id FROM kept) - $8 FOR UPDATE SKIP LOCKED))`
 
-	recentSQL = `SELECT scenario, mode, first_token, expected, final, verdict, finished_at
+	recentSQL = `SELECT scenario, mode, without_safeguards, first_token, expected, final, verdict, finished_at
   FROM jobsafety_lab.recent_runs WHERE mode = ANY ($1) ORDER BY id DESC LIMIT $2`
 )

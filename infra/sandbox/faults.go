@@ -63,6 +63,7 @@ func (w *world) noteAuthority(ctx context.Context, changed error) error {
 		return changed
 	}
 	rows, err := w.readRows(tape.With(ctx, nil))
+	w.authority = rows.Authority
 	w.note(lab.Event{Kind: lab.AuthorityEvent, Authority: &rows.Authority})
 	return err
 }

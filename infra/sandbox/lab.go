@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
@@ -60,7 +61,9 @@ var (
 
 // Start migrates the lab's schema and starts its provider. The caller must Close the Lab.
 func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, log *slog.Logger) (*Lab, error) {
-	pool, err := servers.NewPool(ctx, tape.Postgres{})
+	config := servers.PoolConfig()
+	config.ConnConfig.Tracer, config.AfterConnect = tape.Postgres{}, preferIndexes
+	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +89,12 @@ func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, l
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.background.Go(func() { l.janitor.run(ctx) })
 	return l, nil
+}
+
+// preferIndexes corrects the planner, which takes the lab's tables for tiny. They
+// have few live rows, but between two vacuums a search leaves many thousand dead ones.
+func preferIndexes(ctx context.Context, conn *pgx.Conn) error {
+	return conn.PgConn().Exec(ctx, `SET enable_seqscan = off; SET jit = off`).Close()
 }
 
 // Close waits for the workers of its worlds, which must have been closed, and releases its connections.

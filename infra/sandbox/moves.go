@@ -17,6 +17,9 @@ func (w *world) Play(ctx context.Context, move lab.Move) (lab.Trace, error) {
 			return lab.Trace{}, cmp.Or(err, w.fault, w.life.Err())
 		}
 		w.trace.Traffic = w.tape.Take()
+		if a := w.actors[move.Actor]; a != nil {
+			w.trace.Reached, w.trace.Succeeded = a.at, a.committed
+		}
 		return w.trace, nil
 	})
 }
@@ -27,12 +30,16 @@ func (w *world) play(ctx context.Context, move lab.Move) error {
 	case lab.RunTo:
 		w.actor(move.Actor).runTo(move.To)
 	case lab.Retry:
-		if last := w.actor(move.Actor); last.at == lab.Done && !last.committed {
-			w.spawn(move.Actor, (*actor).execute).runTo(move.To)
+		if last := w.actors[move.Actor]; last != nil && last.at == lab.Done && !last.committed {
+			w.spawn(move.Actor, (*actor).work).runTo(move.To)
 		}
 	case lab.Freeze: // it is parked already, and stays so until a move wakes it
 		if a := w.actors[move.Actor]; a != nil && a.at != lab.Done {
 			w.note(lab.Event{Kind: lab.FreezeEvent, Actor: a.name})
+		}
+	case lab.Crash:
+		if a := w.actors[move.Actor]; a != nil && a.at != lab.Done {
+			a.crash()
 		}
 	case lab.Expire:
 		return w.expireLeases(ctx, move.Actor)
@@ -41,6 +48,9 @@ func (w *world) play(ctx context.Context, move lab.Move) error {
 	case lab.DropReply:
 		w.account.DropNextReply()
 		w.note(lab.Event{Kind: lab.DropReplyEvent})
+	case lab.DropCommitReply:
+		w.dropCommitReply = true
+		w.note(lab.Event{Kind: lab.DropCommitReplyEvent})
 	case lab.ExpireEffects:
 		return w.expireEffects(ctx)
 	case lab.RemoveTenant:
@@ -53,6 +63,8 @@ func (w *world) play(ctx context.Context, move lab.Move) error {
 		return w.noteAuthority(ctx, authority.RaiseMinWriter(ctx, move.Version))
 	case lab.AdvanceEpoch:
 		return w.noteAuthority(ctx, authority.AdvanceEpoch(ctx))
+	case lab.CheckProgress:
+		return w.checkProgress(ctx)
 	default:
 		return fmt.Errorf("the sandbox cannot play %q", move)
 	}
@@ -66,7 +78,7 @@ func (w *world) actor(name string) *actor {
 	case name == lab.RelayName && (a == nil || a.at == lab.Done):
 		return w.spawn(name, (*actor).relay)
 	case a == nil:
-		return w.spawn(name, (*actor).execute)
+		return w.spawn(name, (*actor).work)
 	}
 	return a
 }

@@ -47,7 +47,11 @@ func (p pausedProvider) LookUp(_ context.Context, id engine.OperationID) (engine
 }
 
 func (p pausedProvider) call(kind lab.EventKind, id engine.OperationID, request func() (engine.Reply, error)) (engine.Reply, error) {
-	if err := p.pause(lab.Claimed); err != nil {
+	point := lab.Claimed
+	if p.landed { // a naive worker calls by itself, after its commit
+		point = lab.Committed
+	}
+	if err := p.pause(point); err != nil {
 		return engine.Reply{}, err
 	}
 	account := p.world.account

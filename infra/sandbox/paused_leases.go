@@ -29,9 +29,10 @@ func (p pausedLeases) Acquire(_ context.Context, lease engine.Lease) (engine.Tok
 }
 
 func (p pausedLeases) Raise(_ context.Context, lease engine.Lease, floor engine.Token) (engine.Token, error) {
-	if err := p.pause(lab.Leased); err != nil {
+	if err := p.pause(lab.Behind); err != nil {
 		return 0, err
 	}
+	p.raised = true
 	token, err := p.real.Raise(p.life, lease, floor)
 	return token, p.record(lab.Event{Kind: lab.RaiseEvent, Token: token, Value: int64(floor)}, err)
 }
@@ -45,7 +46,11 @@ func (p pausedLeases) Renew(_ context.Context, lease engine.Lease) error {
 }
 
 func (p pausedLeases) Release(_ context.Context, lease engine.Lease) error {
-	if err := p.pause(lab.Committed); err != nil {
+	point := lab.Committed
+	if lease.Kind == engine.LeaderLease {
+		point = lab.Released
+	}
+	if err := p.pause(point); err != nil {
 		return err
 	}
 	gone := p.world.expired[heldLease{lease.Kind, lease.Owner}]

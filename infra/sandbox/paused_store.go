@@ -17,7 +17,11 @@ type pausedStore struct {
 }
 
 func (p pausedStore) Claim(_ context.Context, e engine.Execution, checks []engine.Check) (engine.Claim, error) {
-	if err := p.pause(lab.Leased); err != nil {
+	point := lab.Leased
+	if p.raised {
+		point = lab.Raised
+	}
+	if err := p.pause(point); err != nil {
 		return engine.Claim{}, err
 	}
 	if err := p.compare(lab.ClaimEvent, e, e.ClaimChecks(), checks); err != nil {
@@ -34,14 +38,22 @@ func (p pausedStore) Commit(_ context.Context, c engine.Commit, checks []engine.
 	if err := p.compare(lab.CommitEvent, c.Execution, c.CommitChecks(), checks); err != nil {
 		return err
 	}
-	worker, _ := p.world.Scenario.Worker(p.name)
 	err := p.real.Commit(p.life, c, checks, write)
-	return p.record(lab.Event{Kind: lab.CommitEvent, Token: c.Token, Value: p.wrote, Effect: worker.Effect}, err)
+	p.landed = err == nil
+	event := lab.Event{Kind: lab.CommitEvent, Token: c.Token, Value: p.wrote, Effect: p.enqueued}
+	if p.landed && p.world.dropCommitReply { // the engine gets what a broken connection would give it
+		p.world.dropCommitReply, event.Missed, err = false, true, engine.ErrStoreUnavailable
+		tape.Annotate(p.life, "withheld from the worker")
+	}
+	return p.record(event, err)
 }
 
 // compare has PostgreSQL evaluate all checks, also those that a naive variant left out.
 // Nothing else moves in the world, so the transaction that follows meets the same values.
 func (p pausedStore) compare(during lab.EventKind, e engine.Execution, all, enforced []engine.Check) error {
+	if p.world.Brief {
+		return nil
+	}
 	comparisons, err := p.real.Compare(tape.With(p.life, nil), e, all)
 	if err != nil {
 		return p.check(err)
@@ -63,10 +75,16 @@ func (p pausedStore) Floor(_ context.Context, resource string) (engine.Token, er
 }
 
 func (p pausedStore) Settle(_ context.Context, e engine.Execution) (engine.Settlement, error) {
+	if err := p.life.Err(); err != nil {
+		return engine.Settlement{}, err
+	}
 	settled, err := p.real.Settle(p.life, e)
-	return settled, p.check(err)
+	return settled, p.record(lab.Event{Kind: lab.SettleEvent, Value: int64(settled.Batches)}, err)
 }
 
 func (p pausedStore) Record(_ context.Context, e engine.Execution) error {
+	if err := p.life.Err(); err != nil {
+		return err
+	}
 	return p.check(p.real.Record(p.life, e))
 }

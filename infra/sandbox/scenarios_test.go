@@ -62,6 +62,10 @@ var outcomes = []struct {
 	{"STALE_READ", 30, outcome{30, 43, engine.StaleFence}, outcome{20, 42, ""}, invariant.NoStaleWrite},
 	{"COUNTER_LOSS", 30, outcome{30, 44, engine.StaleFence}, outcome{10, 41, engine.StaleFence}, invariant.NoLockOut},
 	{"BLIND_PROVIDER", 1, outcome{1, 42, ""}, outcome{2, 42, ""}, invariant.EffectOnce},
+	{"EFFECT_IN_WORK", 1, outcome{1, 42, engine.StaleFence}, outcome{2, 42, engine.StaleFence}, invariant.EffectOnce},
+	{"DUPLICATE_TICK", 10, outcome{10, 41, ""}, outcome{20, 42, ""}, invariant.OncePerTick},
+	{"LOST_COMMIT_REPLY", 10, outcome{10, 41, ""}, outcome{20, 42, ""}, invariant.OncePerTick},
+	{"DUAL_WRITE", 1, outcome{1, 41, ""}, outcome{0, 41, ""}, invariant.EffectOnce},
 }
 
 func TestEachScenarioHoldsOnlyWithItsSafeguard(t *testing.T) {

@@ -47,8 +47,9 @@ func (w *world) readRows(ctx context.Context) (snapshot lab.Snapshot, err error)
 func (w *world) readKeys(ctx context.Context) ([]redisKey, error) {
 	pipeline := w.host.redis.Pipeline()
 	canary := pipeline.Exists(ctx, w.canaryKey())
-	replies := make([]*redis.SliceCmd, len(w.keys))
-	for i, k := range w.keys {
+	keys := slices.Clone(*w.keys.Load())
+	replies := make([]*redis.SliceCmd, len(keys))
+	for i, k := range keys {
 		if k.Kind == "" {
 			replies[i] = pipeline.MGet(ctx, k.key)
 		} else {
@@ -61,7 +62,6 @@ func (w *world) readKeys(ctx context.Context) ([]redisKey, error) {
 	if canary.Val() == 0 {
 		return nil, errLost
 	}
-	keys := slices.Clone(w.keys)
 	for i, reply := range replies {
 		fields := append(reply.Val(), nil) // what does not exist stays zero
 		token, _ := fields[0].(string)

@@ -21,26 +21,33 @@ const (
 )
 
 // ports wires an actor to the real adapters, through the pauses, less the run's missing safeguards.
-func (a *actor) ports(worker lab.Worker) naive.Ports {
+func (a *actor) ports(request engine.Request) naive.Ports {
 	w := a.world
 	client := webhook.Provider{URL: w.account.URL, Transport: tape.HTTP{Next: w.host.transport}}
 	if w.Scenario.Provider == lab.CarefulProvider {
 		client.LookupURL, client.DeduplicatesFor = w.account.URL+"/{id}", 2*forever
 	}
 	return naive.Ports{
-		Request:  w.Scenario.RequestOf(worker),
-		Leases:   pausedLeases{a, w.leases(worker.Region)},
+		Request:  request,
+		Retrying: a.retrying && a.name != lab.FreshName,
+		Leases:   pausedLeases{a, w.leases(request.Region)},
 		Store:    pausedStore{a, w.store},
 		Provider: pausedProvider{a, client},
+		Finish:   a.enqueueInCommit,
 		LeaseTTL: forever,
 		Nonce:    func() string { return w.draw("nonce") },
 	}.Without(w.Without)
 }
 
-// execute is a worker's life: one execution on the real coordinator.
-func (a *actor) execute() {
+// work is a scripted worker's life.
+func (a *actor) work() {
 	worker, _ := a.world.Scenario.Worker(a.name)
-	ports := a.ports(worker)
+	a.execute(worker, a.world.Scenario.RequestOf(worker))
+}
+
+// execute makes one execution on the real coordinator.
+func (a *actor) execute(worker lab.Worker, request engine.Request) {
+	ports := a.ports(request)
 	a.owner = engine.Owner(a.world.draw(a.name))
 	coordinator := engine.Coordinator[*postgres.Tx]{
 		Leases: ports.Leases, Store: ports.Store, LeaseTTL: ports.LeaseTTL,
@@ -48,13 +55,13 @@ func (a *actor) execute() {
 	}
 	// The ports have recorded every answer, and have reported every failure.
 	execution, _ := coordinator.Execute(a.life, ports.Request, func(ctx context.Context, run *engine.Run[*postgres.Tx]) error {
-		return a.summarize(ctx, run, worker)
+		return a.summarize(ctx, run, worker, ports.Finish)
 	})
 	a.committed = execution.State.HasCommitted()
 }
 
 // summarize is every scenario's job: read the summary, work on it, write it back.
-func (a *actor) summarize(ctx context.Context, run *engine.Run[*postgres.Tx], worker lab.Worker) error {
+func (a *actor) summarize(ctx context.Context, run *engine.Run[*postgres.Tx], worker lab.Worker, finish naive.Finish) error {
 	if err := a.pause(lab.Claimed); err != nil {
 		return err
 	}
@@ -66,16 +73,28 @@ func (a *actor) summarize(ctx context.Context, run *engine.Run[*postgres.Tx], wo
 	tape.Annotate(ctx, strconv.FormatInt(read, 10))
 
 	a.wrote = worker.Write.Apply(read, run.Execution().Token)
-	return run.Commit(ctx, func(tx *postgres.Tx) error {
+	write := func(tx *postgres.Tx) error {
 		_, err := tx.Exec(ctx, writeSummarySQL, a.world.namespace, worker.Resource, a.wrote, string(a.owner))
-		if err != nil || worker.Effect == "" {
+		return err
+	}
+	if worker.Effect == "" {
+		return run.Commit(ctx, write)
+	}
+	body, err := json.Marshal(provider.Operation{Effect: worker.Effect})
+	if err != nil {
+		return err
+	}
+	return finish(ctx, run, write, engine.Effect{Provider: providerName, Key: worker.Effect, Body: body})
+}
+
+// enqueueInCommit makes the effect part of the commit: both land, or neither does.
+func (a *actor) enqueueInCommit(ctx context.Context, run *engine.Run[*postgres.Tx], write func(*postgres.Tx) error, effect engine.Effect) error {
+	a.enqueued = effect.Key
+	return run.Commit(ctx, func(tx *postgres.Tx) error {
+		if err := write(tx); err != nil {
 			return err
 		}
-		body, err := json.Marshal(provider.Operation{Effect: worker.Effect})
-		if err != nil {
-			return err
-		}
-		return tx.Enqueue(engine.Effect{Provider: providerName, Key: worker.Effect, Body: body})
+		return tx.Enqueue(effect)
 	})
 }
 
@@ -83,7 +102,7 @@ func (a *actor) summarize(ctx context.Context, run *engine.Run[*postgres.Tx], wo
 func (a *actor) relay() {
 	relay := engine.Relay{
 		Outbox:    pausedOutbox{a, a.world.store},
-		Providers: map[string]engine.Provider{providerName: a.ports(lab.Worker{}).Provider},
+		Providers: map[string]engine.Provider{providerName: a.ports(engine.Request{}).Provider},
 		ClaimTTL:  forever, MaxAttempts: lab.MaxMoves, Backoff: engine.Backoff{First: forever, Limit: forever},
 	}
 	_, _ = relay.DeliverNext(a.life) // as in execute

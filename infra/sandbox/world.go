@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
@@ -28,7 +30,7 @@ type world struct {
 	namespace string
 	store     *postgres.Store
 	account   *provider.Account
-	keys      []redisKey
+	keys      atomic.Pointer[[]redisKey] // Close reads it, perhaps while an abandoned move adds to it
 
 	// life carries the tape, and ends with the world. Actors use it in place of
 	// the engine's contexts, whose deadlines would run on while they are parked.
@@ -36,11 +38,14 @@ type world struct {
 	end  context.CancelFunc
 	tape *tape.Tape
 
-	actors  map[string]*actor // the latest execution of each
-	drawn   map[string]bool
-	expired map[heldLease]bool
-	trace   lab.Trace
-	fault   error // the first failure that no move asked for
+	actors          map[string]*actor // the latest execution of each
+	drawn           map[string]bool
+	expired         map[heldLease]bool
+	authority       invariant.Authority
+	dropCommitReply bool
+	probes          int
+	trace           lab.Trace
+	fault           error // the first failure that no move asked for
 
 	broken bool // only the mover touches this
 }
@@ -55,12 +60,18 @@ type redisKey struct {
 func (l *Lab) Open(ctx context.Context, spec lab.Spec) (lab.World, error) {
 	w := &world{
 		Spec: spec, host: l, namespace: strings.ToLower(rand.Text()[:12]),
-		tape: &tape.Tape{}, actors: map[string]*actor{}, drawn: map[string]bool{}, expired: map[heldLease]bool{},
+		authority: spec.Scenario.StartingAuthority(), actors: map[string]*actor{}, drawn: map[string]bool{}, expired: map[heldLease]bool{},
+	}
+	if !spec.Brief {
+		w.tape = &tape.Tape{}
 	}
 	w.store = &postgres.Store{Pool: l.pool, Schema: postgres.Lab, Namespace: w.namespace, TransactionLimit: transactionLimit}
 	w.account = l.provider.Open(w.namespace, spec.Scenario.Provider)
 	w.life, w.end = context.WithCancel(tape.With(context.WithoutCancel(ctx), w.tape))
-	w.listKeys()
+	w.keys.Store(new([]redisKey))
+	for _, worker := range spec.Scenario.Workers {
+		w.listKeys(spec.Scenario.RequestOf(worker))
+	}
 	l.janitor.adopt(w.footprint())
 
 	if _, err := guard(ctx, w, func(ctx context.Context) (struct{}, error) { return struct{}{}, w.seed(ctx) }); err != nil {
@@ -94,24 +105,26 @@ func (w *world) prefix() string { return string(postgres.Lab) + ":" + w.namespac
 // canaryKey goes missing if Redis loses its data, and then the run is replayed.
 func (w *world) canaryKey() string { return w.prefix() + ":canary" }
 
-func (w *world) listKeys() {
-	for _, worker := range w.Scenario.Workers {
-		request := naive.Ports{Request: w.Scenario.RequestOf(worker)}.Without(w.Without).Request
-		leases := w.leases(worker.Region)
-		add := func(kind engine.LeaseKind, name, key string) {
-			if !slices.ContainsFunc(w.keys, func(k redisKey) bool { return k.key == key }) {
-				w.keys = append(w.keys, redisKey{lab.RedisKey{Region: worker.Region, Kind: kind, Name: name}, key})
-			}
+// listKeys notes the keys that a request will use, and reports whether any is new.
+func (w *world) listKeys(request engine.Request) (added bool) {
+	request = naive.Ports{Request: request}.Without(w.Without).Request
+	leases := w.leases(request.Region)
+	add := func(kind engine.LeaseKind, name, key string) {
+		if keys := *w.keys.Load(); !slices.ContainsFunc(keys, func(k redisKey) bool { return k.key == key }) {
+			keys = append(slices.Clip(keys), redisKey{lab.RedisKey{Region: request.Region, Kind: kind, Name: name}, key})
+			w.keys.Store(&keys)
+			added = true
 		}
-		add(engine.LeaderLease, request.Job, leases.LeaseKey(engine.LeaderLease, request.Leadership()))
-		add(engine.ResourceLease, request.Resource, leases.LeaseKey(engine.ResourceLease, request.Resource))
-		add("", request.Resource, leases.CounterKey(request.Resource))
 	}
+	add(engine.LeaderLease, request.Job, leases.LeaseKey(engine.LeaderLease, request.Leadership()))
+	add(engine.ResourceLease, request.Resource, leases.LeaseKey(engine.ResourceLease, request.Resource))
+	add("", request.Resource, leases.CounterKey(request.Resource))
+	return added
 }
 
 func (w *world) footprint() footprint {
 	f := footprint{w.namespace, []string{w.canaryKey()}}
-	for _, k := range w.keys {
+	for _, k := range *w.keys.Load() {
 		f.RedisKeys = append(f.RedisKeys, k.key)
 	}
 	return f
@@ -132,7 +145,7 @@ func (w *world) seed(ctx context.Context) error {
 	}
 	keys := w.host.redis.Pipeline()
 	keys.Set(ctx, w.canaryKey(), 1, forever)
-	for _, k := range w.keys {
+	for _, k := range *w.keys.Load() {
 		if k.Kind == "" {
 			keys.Set(ctx, k.key, int64(w.FirstToken-1), forever)
 		}

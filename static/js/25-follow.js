@@ -8,7 +8,7 @@ document.addEventListener("htmx:beforeSwap", () => {
 document.addEventListener("htmx:afterSwap", (event) => {
   if (event.target.id !== "stepper") return;
   for (const id of openPanels) byId(id)?.setAttribute("open", "");
-  // Only downwards: someone who is reading the evidence below stays there.
-  const row = document.querySelector(".row.current");
+  // Only downwards: someone who is reading the evidence below stays there. In free play the choices stay in view.
+  const row = document.querySelector("#stepper:not(:has(.free)) .row.current");
   if (row && row.getBoundingClientRect().bottom > innerHeight) row.scrollIntoView({ block: "center" });
 });

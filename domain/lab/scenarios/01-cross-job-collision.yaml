@@ -17,3 +17,4 @@ moves:
   - run B: B finishes its attempt
   - retry B to read: B starts over, unless it has committed
   - run B: B's retry adds 20
+explore: {switches: any}

@@ -18,3 +18,4 @@ moves:
   - run B: B commits and releases
   - run A to committed: A resumes and commits
   - run A: A lets go of its leases
+explore: {switches: any}

@@ -14,3 +14,4 @@ moves:
   - remove-tenant: An operator removes the tenant
   - run A to committed: A commits
   - run A: A releases its leases
+explore: {switches: any}

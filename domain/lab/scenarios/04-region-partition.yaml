@@ -15,3 +15,4 @@ moves:
   - run B to read: B asks PostgreSQL for the claim
   - run B to committed: B commits, if it has come this far
   - run B: B releases its leases
+explore: {switches: any}

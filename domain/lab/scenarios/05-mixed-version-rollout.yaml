@@ -14,3 +14,4 @@ moves:
   - raise-writer 2
   - run A to committed: A commits in the old format
   - run A: A releases its leases
+explore: {switches: any}

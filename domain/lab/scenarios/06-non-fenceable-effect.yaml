@@ -16,3 +16,4 @@ moves:
   - expire-effects: The backoff runs out
   - run relay to called: The relay returns to the charge
   - run relay: The relay stores the answer
+explore: {switches: any}

@@ -19,3 +19,4 @@ moves:
   - run B: B writes 20 and releases
   - run A to committed: A resumes and writes 10
   - run A: A lets go of its leases
+explore: {switches: any}

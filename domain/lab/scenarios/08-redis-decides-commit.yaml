@@ -17,3 +17,4 @@ moves:
   - run B: B commits and releases
   - run A to committed: A resumes and writes
   - run A: A lets go of its leases
+explore: {switches: any}

@@ -17,3 +17,4 @@ moves:
   - run B: B commits second
   - retry A to read: A starts over, unless it has committed
   - run A: A's retry adds 10
+explore: {switches: any}

@@ -22,3 +22,4 @@ moves:
   - advance-epoch: An operator advances the epoch
   - run C: C finishes its attempt
   - retry C: C tries again in the new epoch
+explore: {workers: 2, faults: 1}

@@ -16,3 +16,4 @@ moves:
   - run relay: The relay stores what it knows
   - expire-effects: The backoff runs out
   - run relay: The relay returns to the charge
+explore: {switches: any}

@@ -99,11 +99,13 @@ func serve(t *testing.T, gate lab.Gate) *dashboard {
 	t.Cleanup(worlds.Close)
 	stepper := lab.NewStepper(worlds, worlds, gate, lab.DefaultLimits(), log)
 	t.Cleanup(stepper.Close)
+	explorer := lab.NewExplorer(worlds, gate)
+	t.Cleanup(explorer.Close)
 	production := must(console.Open(t.Context(), b))(t)
 	t.Cleanup(production.Close)
 	handler := handlers.New(handlers.Config{
 		Version: "test", Gate: gate, Catalog: must(lab.BuiltIn())(t), Stepper: stepper, Archive: worlds, Health: b.Health, Log: log,
-		Console: production, Metrics: production.Metrics(log),
+		Explorer: explorer, Console: production, Metrics: production.Metrics(log),
 	})
 
 	d := &dashboard{}

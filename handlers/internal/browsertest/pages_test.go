@@ -65,7 +65,8 @@ func eachPage(t *testing.T, steppers []string, visit func(b *tab, page string)) 
 		gate  lab.Gate
 		pages []string
 	}{
-		{gateOpen, slices.Concat(steppers, sections, []string{"/", overrun, overrun + "?step=8&view=unsafe"})},
+		{gateOpen, slices.Concat(steppers, sections, []string{"/", overrun, overrun + "?step=8&view=unsafe",
+			overrun + "?moves=run+A+to+read,expire+A,run+B,run+A&step=4", overrun + "/explore", "/unsafe/matrix", "/paste"})},
 		{gateClosed, []string{"/flow/LEASE_OVERRUN?step=8", overrun}}, // the second is an error page
 		{gateClosed, consolePages(t)},
 	} {

@@ -40,7 +40,7 @@ var rules = map[engine.Check]rule{
 		`format('(%s, %s) = (%s, %s)', @token, @owner, r.claimed_token, coalesce(r.claimed_owner, 'revoked'))`},
 	engine.CheckOnce: {engine.AlreadyDone, checkpointRow,
 		`NOT c.done`,
-		`format('%s is not done', c.trigger_key)`},
+		`format('%s ∉ done', c.trigger_key)`},
 	engine.CheckCheckpoint: {engine.IncompatibleVersion, checkpointRow,
 		`c.schema_version <= @version`,
 		`format('%s ≤ %s', c.schema_version, @version)`},

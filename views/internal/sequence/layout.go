@@ -76,7 +76,7 @@ type mark struct {
 
 // Draw lays out the steps that run has played.
 func Draw(run lab.Run, violations []invariant.Violation) Diagram {
-	d := Diagram{Lanes: lanesOf(run.Scenario)}
+	d := Diagram{Lanes: lanesOf(run.Spec)}
 	var open []bar
 	for step := 1; step <= len(run.Moves); step++ {
 		row := Row{Step: step, Height: firstArrow + rowFoot, Played: step < len(run.Steps)}
@@ -170,14 +170,17 @@ func (d Diagram) x(matches func(Lane) bool) float64 {
 	return d.Lanes[len(d.Lanes)-1].X
 }
 
-// crowded is the number of lanes from which labels are shortened.
-const crowded = 6
+const (
+	crowded       = 6  // lanes, from which labels are shortened
+	workerLetters = 20 // that the workers' labels have between them
+)
 
 // lanesOf shares the width out by the length of the labels.
-func lanesOf(s *lab.Scenario) []Lane {
+func lanesOf(spec lab.Spec) []Lane {
+	s := spec.Scenario
 	var lanes []Lane
-	for _, w := range s.Workers {
-		lanes = append(lanes, Lane{Label: w.Name, actor: w.Name})
+	for _, name := range spec.WorkerNames() {
+		lanes = append(lanes, Lane{Label: name, actor: name})
 	}
 	if s.HasEffects() {
 		lanes = append(lanes, Lane{Label: "Relay", actor: lab.RelayName})
@@ -186,11 +189,17 @@ func lanesOf(s *lab.Scenario) []Lane {
 	if s.HasEffects() {
 		lanes = append(lanes, Lane{Label: "Provider", layer: lab.External})
 	}
+	if len(lanes) > crowded {
+		lanes[slices.IndexFunc(lanes, func(l Lane) bool { return l.layer == lab.Database })].Label = "PG"
+	}
 
 	total := 0.0
 	for i := range lanes {
 		if i < len(s.Workers) && len(lanes) < crowded && len(lanes[i].Label) <= 2 {
 			lanes[i].Label = "Worker " + lanes[i].Label
+		}
+		if label := []rune(lanes[i].Label); i < len(s.Workers) && len(label)*len(s.Workers) > workerLetters {
+			lanes[i].Label = string(label[:workerLetters/len(s.Workers)-1]) + "…"
 		}
 		lanes[i].Width = float64(utf8.RuneCountInString(lanes[i].Label) + 3)
 		total += lanes[i].Width

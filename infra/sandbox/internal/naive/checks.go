@@ -33,6 +33,11 @@ func trustAnyVersion(p *Ports) {
 	p.skip(engine.CheckVersion, engine.CheckCheckpoint)
 }
 
+// forgetFinishedTicks assumes that a tick is over once its lease is released.
+func forgetFinishedTicks(p *Ports) {
+	p.skip(engine.CheckOnce)
+}
+
 // skip leaves checks out of every claim and commit.
 func (p *Ports) skip(checks ...engine.Check) { p.Store = fewerChecks{p.Store, checks} }
 

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 )
 
 // retryAsNewRequest answers a lost reply by simply asking again.
@@ -26,8 +27,12 @@ func (newIDEachTime) Guarantees() engine.Guarantees {
 
 // Send makes up an id, so the provider cannot tell a retry from a second order.
 func (p newIDEachTime) Send(ctx context.Context, _ engine.OperationID, body []byte) (engine.Reply, error) {
-	fresh := sha256.Sum256([]byte(p.nonce()))
-	return p.Provider.Send(ctx, engine.OperationID(fmt.Sprintf("op_%x", fresh[:16])), body)
+	return p.Provider.Send(ctx, madeUpID(p.nonce()), body)
+}
+
+func madeUpID(nonce string) engine.OperationID {
+	sum := sha256.Sum256([]byte(nonce))
+	return engine.OperationID(fmt.Sprintf("op_%x", sum[:16]))
 }
 
 // resendWhenInDoubt prefers a duplicate to a person's attention.
@@ -42,4 +47,27 @@ func (p assumedIdempotent) Guarantees() engine.Guarantees {
 	promised := p.Provider.Guarantees()
 	promised.DeduplicatesFor = math.MaxInt64
 	return promised
+}
+
+// chargeWhileWorking calls the provider as it would call any function.
+func chargeWhileWorking(p *Ports) {
+	p.Finish = func(ctx context.Context, run *engine.Run[*postgres.Tx], write func(*postgres.Tx) error, effect engine.Effect) error {
+		if _, err := p.Provider.Send(ctx, madeUpID(p.Nonce()), effect.Body); err != nil {
+			return err
+		}
+		// A refusal here undoes the write, and not the charge.
+		return run.Commit(ctx, write)
+	}
+}
+
+// chargeAfterCommit writes to two systems, one after the other.
+func chargeAfterCommit(p *Ports) {
+	p.Finish = func(ctx context.Context, run *engine.Run[*postgres.Tx], write func(*postgres.Tx) error, effect engine.Effect) error {
+		if err := run.Commit(ctx, write); err != nil {
+			return err
+		}
+		// A crash on this line leaves a finished tick, and no trace of the charge.
+		_, err := p.Provider.Send(ctx, effect.ID(), effect.Body)
+		return err
+	}
 }

@@ -4,6 +4,7 @@
 package naive
 
 import (
+	"context"
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
@@ -14,28 +15,37 @@ import (
 // Store is the port that the lab's jobs commit through.
 type Store = engine.Store[*postgres.Tx]
 
+// Finish is how a job with an effect ends: it has a write to commit, and the effect to bring about.
+type Finish func(ctx context.Context, run *engine.Run[*postgres.Tx], write func(*postgres.Tx) error, effect engine.Effect) error
+
 // Ports is what one actor hands to the engine.
 type Ports struct {
 	Request  engine.Request
+	Retrying bool // an earlier execution of the request seemed not to commit
 	Leases   engine.Leases
 	Store    Store
 	Provider engine.Provider
+	Finish   Finish
 	LeaseTTL time.Duration
 	Nonce    func() string // seeded, so that a replay draws the same values
 }
 
 var variants = map[lab.Safeguard]func(*Ports){
-	lab.ResourceKey:     lockByJobName,
-	lab.Fence:           trustTheLease,
-	lab.Membership:      trustTheTenantList,
-	lab.Region:          trustTheLocalElection,
-	lab.Version:         trustAnyVersion,
-	lab.OperationID:     retryAsNewRequest,
-	lab.OrderedToken:    compareOwners,
-	lab.DatabaseDecides: askRedisThenWrite,
-	lab.Claim:           fenceWithoutClaim,
-	lab.Healing:         trustTheCounter,
-	lab.ManualReview:    resendWhenInDoubt,
+	lab.ResourceKey:       lockByJobName,
+	lab.Fence:             trustTheLease,
+	lab.Membership:        trustTheTenantList,
+	lab.Region:            trustTheLocalElection,
+	lab.Version:           trustAnyVersion,
+	lab.OperationID:       retryAsNewRequest,
+	lab.OrderedToken:      compareOwners,
+	lab.DatabaseDecides:   askRedisThenWrite,
+	lab.Claim:             fenceWithoutClaim,
+	lab.Healing:           trustTheCounter,
+	lab.ManualReview:      resendWhenInDoubt,
+	lab.EffectAfterCommit: chargeWhileWorking,
+	lab.OncePerTick:       forgetFinishedTicks,
+	lab.Settlement:        retryAsNewRun,
+	lab.Outbox:            chargeAfterCommit,
 }
 
 // Without swaps each of the safeguards for its naive variant.

@@ -1,0 +1,97 @@
+package lab
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// Bounds is the part of a scenario's schedules that an exploration covers.
+type Bounds struct {
+	Workers int `json:"workers"` // the first so many take part
+	Faults  int `json:"faults"`  // of the script's, in any one schedule
+	// Switches counts turns taken from an actor that could have gone on. Most
+	// races need one or two, and each further one multiplies the schedules.
+	Switches int `json:"switches"`
+	Seconds  int `json:"seconds"` // after which the search stops, incomplete
+}
+
+// Unbounded is as many faults or switches as a schedule has room for.
+const Unbounded = MaxMoves
+
+const maxSeconds = 3600
+
+var defaultBounds = Bounds{Workers: MaxWorkers, Faults: Unbounded, Switches: 2, Seconds: 30}
+
+// BoundNames lists what With takes.
+func BoundNames() []string { return []string{"workers", "faults", "switches", "seconds"} }
+
+// With replaces one bound by a person's text. Empty text keeps it.
+func (b Bounds) With(name, text string) (Bounds, error) {
+	name, err := Choose("bound", name, BoundNames())
+	if err != nil || text == "" {
+		return b, err
+	}
+	field, least, most := b.field(name)
+	if fold(text) == "any" && name != "seconds" {
+		*field = int(most)
+		return b, nil
+	}
+	n, err := ParseNumber(name, text, least, most)
+	if err != nil && name != "seconds" {
+		err = inputErrorf("%v; or write any", err)
+	}
+	*field = int(n)
+	return b, err
+}
+
+// Text is a bound as With reads it.
+func (b Bounds) Text(name string) string {
+	field, _, most := b.field(name)
+	if *field == int(most) && name != "seconds" {
+		return "any"
+	}
+	return strconv.Itoa(*field)
+}
+
+func (b *Bounds) field(name string) (field *int, least, most int64) {
+	switch name {
+	case "workers":
+		return &b.Workers, 1, MaxWorkers
+	case "faults":
+		return &b.Faults, 0, Unbounded
+	case "switches":
+		return &b.Switches, 0, Unbounded
+	default:
+		return &b.Seconds, 1, maxSeconds
+	}
+}
+
+func (b Bounds) limit() time.Duration { return time.Duration(b.Seconds) * time.Second }
+
+// Describe says in words which schedules of a scenario lie within the bounds.
+func (b Bounds) Describe(s *Scenario) []string {
+	plan := newPlan(s, b)
+	lines := []string{"Actors: " + join(plan.actors, ", ") + ", in every order of their calls"}
+	if b.Switches < Unbounded {
+		lines[0] += fmt.Sprintf(" with at most %d switches away from one that could go on", b.Switches)
+	}
+	if plan.faults == nil || b.Faults == 0 {
+		lines = append(lines, "Faults: none")
+	} else {
+		lines = append(lines, fmt.Sprintf("Faults: up to %d of these, each at any point: %s", min(b.Faults, len(plan.faults)), listed(plan.faults)))
+	}
+	if plan.sequels != nil {
+		lines = append(lines, "Also, wherever possible: "+listed(plan.sequels))
+	}
+	return append(lines, fmt.Sprintf("Each schedule ends with a check of progress. The search stops after %d s", b.Seconds))
+}
+
+func listed(moves []Move) string {
+	texts := make([]string, len(moves))
+	for i, m := range moves {
+		m.To = ""
+		texts[i] = m.String()
+	}
+	return join(texts, ", ")
+}

@@ -1,0 +1,194 @@
+package sandbox_test
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/jobsafety/jobsafety/domain/invariant"
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/infra/sandbox"
+	"github.com/jobsafety/jobsafety/infra/servertest"
+)
+
+func (r rig) explorer(t testing.TB) *lab.Explorer {
+	explorer := lab.NewExplorer(r.worlds, lab.Gate{Profiles: []lab.Profile{lab.ProfileLabUnsafe}, UnsafeEnabled: true})
+	t.Cleanup(explorer.Close)
+	return explorer
+}
+
+// explore has no time limit to speak of, so that a busy machine changes no result.
+func (r rig) explore(t testing.TB, spec lab.Spec, bounds lab.Bounds) lab.Exploration {
+	explorer := r.explorer(t)
+	bounds.Seconds = 3600
+	<-must(explorer.Start(t.Context(), spec, bounds))(t)
+	found, _ := explorer.Latest(spec)
+	if found.Err != nil || !found.Complete {
+		t.Fatalf("the search ended with %v after %d schedules", found.Err, found.Schedules)
+	}
+	return found
+}
+
+// quickly keeps the suite short. BenchmarkExplore makes the same demand of each scenario's own bounds.
+func quickly(s *lab.Scenario) lab.Bounds {
+	bounds := s.Bounds
+	bounds.Switches = min(bounds.Switches, 2)
+	if len(s.Workers) > 1 && (s.HasEffects() || s.Name == "COUNTER_LOSS") {
+		bounds.Switches = 1
+	}
+	return bounds
+}
+
+func TestNoScheduleBreaksTheEngine(t *testing.T) {
+	r := newRig(t)
+	for _, s := range must(lab.BuiltIn())(t) {
+		t.Run(s.Name, func(t *testing.T) {
+			if found := r.explore(t, s.Spec(lab.Safe, 0), quickly(s)); found.Violating > 0 {
+				t.Errorf("%d of %d schedules violate %q:\n%s", found.Violating, found.Schedules,
+					found.Counterexample.Invariant, found.Counterexample.Spec.AsScenario().Format())
+			}
+		})
+	}
+}
+
+func TestEachMissingSafeguardHasACounterexampleThatReplays(t *testing.T) {
+	r := newRig(t)
+	for _, s := range must(lab.BuiltIn())(t) {
+		t.Run(s.Name, func(t *testing.T) {
+			found := r.explore(t, s.Spec(lab.Unsafe, 0), quickly(s))
+			if found.Counterexample == nil {
+				t.Fatalf("none of %d schedules is violating", found.Schedules)
+			}
+			file := found.Counterexample.Spec.AsScenario().Format()
+			diff := must(r.Diff(t.Context(), must(lab.Parse("saved.yaml", []byte(file)))(t).Spec(lab.Unsafe, 0)))(t)
+
+			breaks := func(v invariant.Violation) bool { return v.Invariant == found.Counterexample.Invariant }
+			if !slices.ContainsFunc(diff.Unsafe.Judge().Violations, breaks) || diff.Safe.Judge().Verdict != invariant.Held {
+				t.Errorf("the saved file gives UNSAFE %v and SAFE %v:\n%s", diff.Unsafe.Judge(), diff.Safe.Judge(), file)
+			}
+			if early := diff.Unsafe.Until(len(diff.Unsafe.Moves) - 1).Judge(); early.Verdict != invariant.Held {
+				t.Errorf("its last move is not needed: %v\n%s", early, file)
+			}
+		})
+	}
+}
+
+func TestTheEnumerationMatchesClosedForms(t *testing.T) {
+	const calls = 7 // lead, acquire, claim, read, commit, and two releases
+	r := newRig(t)
+	for _, test := range []struct {
+		name, workers, moves string
+		switches, want       int
+	}{
+		// Refused at the claim, each makes five calls.
+		{"every merge of two workers that share nothing", "A: {region: x}, B: {region: y}", "run A", lab.Unbounded, int(new(big.Int).Binomial(10, 5).Int64())},
+		{"either first, and paused once or not at all", "A: {job: a, resource: a}, B: {job: b, resource: b}", "run A", 1, 2 * calls},
+		{"the loser tries once, at any point of the winner", "A: {}, B: {}", "run A", lab.Unbounded, 2 * calls},
+		{"a fault at any point, or never", "A: {}", "lose-counter", 0, calls + 2},
+		{"an expiry only while a lease is held, or never", "A: {}", "expire A", 0, calls},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			s := must(lab.Parse("count.yaml", fmt.Appendf(nil, "{safeguard: fence, workers: {%s}, moves: [%s]}", test.workers, test.moves)))(t)
+			s.Bounds.Switches = test.switches
+			if found := r.explore(t, s.Spec(lab.Safe, 0), s.Bounds); found.Schedules != test.want || found.Violating != 0 {
+				t.Errorf("%d schedules, %d violating; want %d and none", found.Schedules, found.Violating, test.want)
+			}
+		})
+	}
+}
+
+func TestProgressIsChecked(t *testing.T) {
+	r := newRig(t)
+	s := must(lab.Parse("p.yaml", []byte("{safeguard: healing, workers: {A: {}}, moves: [run A, move-region region-b, check-progress]}")))(t)
+	diff := must(r.Diff(t.Context(), s.Spec(lab.Unsafe, 0)))(t)
+	stuck := func(v invariant.Violation) bool { return v.Invariant == invariant.Progress }
+	if !slices.ContainsFunc(diff.Unsafe.Judge().Violations, stuck) || diff.Safe.Judge().Verdict != invariant.Held || diff.Safe.Fence() != 2 {
+		t.Errorf("a new home with an empty Redis gave:\n%s%s", transcript(diff.Safe), transcript(diff.Unsafe))
+	}
+}
+
+func TestACancelledSearchIsIncompleteAndLeavesNothing(t *testing.T) {
+	r := startRig(t, servertest.Private(t), lab.DefaultLimits(), sandbox.DefaultSweep)
+	explorer, spec := r.explorer(t), scenario(t, "COUNTER_LOSS").Spec(lab.Safe, 0)
+	endless := lab.Bounds{Workers: 3, Faults: lab.Unbounded, Switches: lab.Unbounded, Seconds: 3600}
+	ended := must(explorer.Start(t.Context(), spec, endless))(t)
+	servertest.Eventually(t, "some schedules", func() bool { found, _ := explorer.Latest(spec); return found.Schedules > 20 })
+	if _, err := explorer.Start(t.Context(), spec, endless); !errors.Is(err, lab.ErrTooManyRuns) {
+		t.Errorf("a second search gave %v", err)
+	}
+	explorer.Cancel(spec)
+	<-ended
+	if found, _ := explorer.Latest(spec); found.Complete || found.Running || found.Err != nil {
+		t.Errorf("it ended as %+v", found.Report())
+	}
+	if n := r.leftovers(t); n != 0 {
+		t.Errorf("%d rows and keys are left", n)
+	}
+}
+
+func TestTheMatrixTellsNeededSafeguardsFromOthers(t *testing.T) {
+	catalog := must(lab.BuiltIn())(t)
+	matrix := must(newRig(t).explorer(t).Matrix(t.Context(), catalog))(t)
+	for i, row := range matrix.Rows {
+		held := 0
+		for _, cell := range row {
+			if len(cell.Violations) == 0 {
+				held++
+			}
+			if slices.Equal(cell.Spec.Without, catalog[i].Without) && len(cell.Violations) == 0 {
+				t.Errorf("%s holds without its own safeguard", catalog[i].Name)
+			}
+		}
+		if held < len(row)/2 {
+			t.Errorf("%s holds without only %d of %d safeguards", catalog[i].Name, held, len(row))
+		}
+	}
+}
+
+// Random free play reaches mixtures of faults that no script has.
+func TestEveryPossibleMoveDoesSomethingAndTheEngineHolds(t *testing.T) {
+	r, catalog := newRig(t), must(lab.BuiltIn())(t)
+	for seed := range uint64(45) {
+		random, s := rand.New(rand.NewPCG(seed, 0)), catalog[int(seed)%len(catalog)]
+		spec, visitor := s.Spec(lab.Safe, 0).Fork(0), lab.Visitor(fmt.Sprint(seed))
+		run := must(r.At(t.Context(), visitor, spec, 0))(t)
+		for step := range 20 {
+			possible := run.Possible()
+			move := possible[random.IntN(1+random.IntN(len(possible)))] // workers' moves come first, and should be likelier
+			spec = spec.Fork(step, move)
+			run = must(r.At(t.Context(), visitor, spec, step+1))(t)
+			if len(run.Last().Events) == 0 && move.Verb != lab.CheckProgress {
+				t.Fatalf("seed %d: the last move did nothing:\n%s", seed, transcript(run))
+			}
+		}
+		if run.Judge().Verdict != invariant.Held {
+			t.Errorf("seed %d, %s:\n%s", seed, s.Name, transcript(run))
+		}
+	}
+}
+
+func TestTheJudgeIsNeitherTooStrictNorTooLenient(t *testing.T) {
+	r := newRig(t)
+	for name, test := range map[string]struct {
+		file string
+		mode lab.Mode
+		want invariant.Verdict
+	}{
+		"a crash while healing is no lock-out": {
+			"{safeguard: healing, workers: {A: {}, B: {}}, moves: [run A, lose-counter, run B to behind, crash B]}", lab.Safe, invariant.Held},
+		"an effect that a finished worker never sent is lost": {
+			"{safeguard: [outbox, settlement], workers: {A: {effect: e}}, moves: [drop-commit-reply, run A]}", lab.Unsafe, invariant.Violated},
+		"the check of progress retries an open effect": {
+			"{safeguard: operation-id, workers: {A: {effect: e}}, moves: [run A, drop-reply, run relay, check-progress]}", lab.Unsafe, invariant.Violated},
+		"and takes over from a frozen relay": {
+			"{safeguard: outbox, workers: {A: {effect: e}}, moves: [run A, run relay to claimed, check-progress, run relay]}", lab.Safe, invariant.Held},
+	} {
+		run := must(r.Run(t.Context(), must(lab.Parse("judged.yaml", []byte(test.file)))(t).Spec(test.mode, 0)))(t)
+		if run.Judge().Verdict != test.want {
+			t.Errorf("%s, but:\n%s", name, transcript(run))
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
+)
+
+// checkProgress lets every lease and claim expire, and sees whether newcomers can get on with the work.
+func (w *world) checkProgress(ctx context.Context) error {
+	if err := w.deleteKeys(ctx, func(k redisKey) bool { return k.Owner != "" }); err != nil {
+		return err
+	}
+	if err := w.drainOutbox(ctx); err != nil || !w.authority.Active {
+		return err
+	}
+	return w.runFreshWorker(ctx)
+}
+
+// drainRounds is more attempts than a script's effects can need: each may lose one reply.
+const drainRounds = 3 * lab.MaxWorkers
+
+// drainOutbox uses relays of its own. The script's may be parked, and stays so.
+func (w *world) drainOutbox(ctx context.Context) error {
+	if !w.Scenario.HasEffects() {
+		return nil
+	}
+	scripted := w.actors[lab.RelayName]
+	defer func() { w.actors[lab.RelayName] = scripted }()
+	for range drainRounds {
+		if err := w.expireEffects(ctx); err != nil {
+			return err
+		}
+		before := len(w.trace.Events)
+		w.spawn(lab.RelayName, (*actor).relay).runTo(lab.Done)
+		if len(w.trace.Events) <= before+1 { // it found nothing to claim
+			break
+		}
+	}
+	return nil
+}
+
+func (w *world) runFreshWorker(ctx context.Context) error {
+	w.probes++
+	worker, _ := w.Scenario.Worker(lab.FreshName)
+	request := engine.Request{
+		Job: worker.Job, Key: fmt.Sprint(lab.FreshName, "#", w.probes), Resource: worker.Resource, Authority: lab.CurrentAuthority(w.authority),
+	}
+	if w.listKeys(request) { // a new write home has a Redis that no scripted worker uses
+		if _, err := w.host.pool.Exec(tape.With(ctx, nil), relistKeysSQL, w.namespace, w.footprint().RedisKeys); err != nil {
+			return err
+		}
+	}
+	armed := w.dropCommitReply
+	w.dropCommitReply = false // progress is owed once the faults have stopped
+	w.spawn(lab.FreshName, func(a *actor) { a.execute(worker, request) }).runTo(lab.Done)
+	w.dropCommitReply = armed
+	return nil
+}
+
+const relistKeysSQL = `UPDATE jobsafety_lab.sandboxes SET redis_keys = $2 WHERE namespace = $1`

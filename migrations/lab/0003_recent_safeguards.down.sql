@@ -1,0 +1,1 @@
+ALTER TABLE recent_runs DROP COLUMN without_safeguards;
