@@ -14,6 +14,9 @@ import (
 
 const checkpoints = `SELECT trigger_key FROM jobsafety.checkpoints WHERE namespace = $1 ORDER BY 1`
 
+// century keeps a job that was last seen by a clock that stands in the past.
+const century = 100 * 365 * 24 * time.Hour
+
 // parkRedis freezes a replica at its first command, when it has taken a tick and holds nothing yet.
 type parkRedis struct{ *gate }
 
@@ -43,7 +46,7 @@ func TestPrunedTickNeverRunsAgain(t *testing.T) {
 	w.start(config)
 	w.setClock("2026-07-01 01:30Z")
 	w.await(nextTick, "07-01 02:00:00")
-	et.Must(t, w.Store.Prune(t.Context(), 0, time.Hour))
+	et.Must(t, w.Store.Prune(t.Context(), 0, century))
 	w.want(checkpoints, "")
 
 	frozen.open()
@@ -62,7 +65,7 @@ func TestTickThatCommittedIsKeptUntilTheScheduleIsPastIt(t *testing.T) {
 
 	// As a replica leaves it that dies just after its commit.
 	w.Exec(`UPDATE jobsafety.schedules SET next_tick = last_tick, due_at = last_tick, started = true WHERE namespace = $1`)
-	et.Must(t, w.Store.Prune(t.Context(), 0, time.Hour))
+	et.Must(t, w.Store.Prune(t.Context(), 0, century))
 	w.want(checkpoints, "tick:2026-07-01T01:00:00Z")
 	w.start(config)
 	w.await(nextTick, "07-01 02:00:00")
