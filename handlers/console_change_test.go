@@ -207,7 +207,7 @@ func TestAChangeNeedsAnOperatorAReasonAndItsAuditEntry(t *testing.T) {
 	f := fillIn(d.ask("pause", "pulse", ""))
 	d.as(viewer).submit(f).expect(http.StatusForbidden)
 	d.with("Sec-Fetch-Site", "cross-site").submit(f).expect(http.StatusForbidden)
-	for text, problem := range map[string]string{" \n": "Give a reason", strings.Repeat("é", 1001): "1000 characters", "\x00": "NUL"} {
+	for text, problem := range map[string]string{"   ": "Give a reason", strings.Repeat("é", 1001): "1000 characters", "\x00": "NUL"} {
 		f.fields.Set("reason", text)
 		d.submit(f).expect(http.StatusBadRequest, problem)
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/a-h/templ"
@@ -170,11 +171,7 @@ func clipped(text string, most int) string {
 
 // rowID lets polling recognise a row that has moved, whatever characters its name has.
 func rowID(names ...string) string {
-	id := "row"
-	for _, name := range names {
-		id += fmt.Sprintf("-%x", name)
-	}
-	return id
+	return fmt.Sprintf("row-%x", strings.Join(names, "\x00"))
 }
 
 func executionTone(state engine.State) string {

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,12 +42,12 @@ func TestTimelinePlacesClaimsInOrder(t *testing.T) {
 		"the successor is on another page": {
 			[]console.Execution{before(ran(1, 10, 50, engine.Rejected), successor)}, "1:0-1-2<0[] "},
 	} {
-		got := ""
+		var got strings.Builder
 		for _, s := range console.NewTimeline(c.executions).Spans {
-			got += fmt.Sprintf("%d:%d-%d-%d<%d%v ", s.Token, s.Start, s.Lost, s.End, s.TookFrom, s.Crossing)
+			fmt.Fprintf(&got, "%d:%d-%d-%d<%d%v ", s.Token, s.Start, s.Lost, s.End, s.TookFrom, s.Crossing)
 		}
-		if got != c.want {
-			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		if got.String() != c.want {
+			t.Errorf("%s: got %s, want %s", name, &got, c.want)
 		}
 	}
 }

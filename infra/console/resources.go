@@ -53,8 +53,8 @@ func (r *reader) addHolders(ctx context.Context, resources []console.Resource) e
 		keys[i] = resource.Key
 	}
 	leases, err := r.holders(ctx, engine.ResourceLease, keys)
-	for i, lease := range leases {
-		resources[i].Lease = lease
+	for i := range resources {
+		resources[i].Lease = leases[i]
 	}
 	return err
 }
