@@ -32,9 +32,8 @@ func TestGuideBuildsAndRunsOutsideThisModule(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "main.go"), block("go"), 0o600))
 	check(t, os.WriteFile(filepath.Join(dir, "go.sum"), sums, 0o600))
-	// go get and go mod tidy ask the network; -mod=mod fills in go.mod from the module cache.
-	install, _, _ := strings.Cut(string(block("sh")), "go get ")
-	for line := range strings.Lines(install + "go build -mod=mod -o ledger .") {
+	// go mod tidy would fetch the dependencies' test dependencies; -mod=mod needs only the module cache.
+	for line := range strings.Lines(string(block("sh")) + "go build -mod=mod -o ledger .") {
 		args := strings.Fields(line)
 		for i := range args {
 			args[i] = strings.Replace(args[i], "../jobsafety", checkout, 1)
