@@ -1,6 +1,7 @@
 package main
 
 import (
+	"go/build"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -27,6 +28,16 @@ func TestMain(m *testing.M) {
 		return
 	}
 	os.Exit(servertest.Main(m))
+}
+
+func TestServiceImportsOnlyThePublicPackage(t *testing.T) {
+	service, err := build.ImportDir(".", 0)
+	check(t, err)
+	for _, path := range service.Imports {
+		if inside, found := strings.CutPrefix(path, "github.com/jobsafety/jobsafety/"); found && inside != "infra/jobs" {
+			t.Errorf("it imports %s, which a copy of it could not rely on", inside)
+		}
+	}
 }
 
 func TestEachCustomerIsInvoicedAndChargedOnce(t *testing.T) {
