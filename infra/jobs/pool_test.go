@@ -64,7 +64,10 @@ func TestFieldPgBouncerInTransactionMode(t *testing.T) {
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
 		if program, err = exec.LookPath("/usr/sbin/pgbouncer"); err != nil {
-			t.Skip("PgBouncer is not installed")
+			if os.Getenv("CI") != "" {
+				t.Fatal("PgBouncer is not installed")
+			}
+			t.Skip("PgBouncer is not installed; install it to run this test")
 		}
 	}
 	w := newWorld(t)
