@@ -28,8 +28,8 @@ func (s *server) consoleRoutes(e *echo.Echo) {
 	get(e, views.EffectPath, s.consolePage(effectPage))
 	get(e, views.AuthorityPath, s.consolePage(authorityPage))
 	get(e, views.AuditPath, s.consolePage(auditPage))
-	get(e, views.ChangePath, s.consolePage(proposalPage), onlyOperator)
-	e.POST(views.ChangePath, s.confirmChange, onlyOperator)
+	get(e, views.ChangePath, s.consolePage(proposalPage), requireOperator)
+	e.POST(views.ChangePath, s.confirmChange, requireOperator)
 	get(e, "/metrics", echo.WrapHandler(s.Metrics))
 }
 
@@ -103,15 +103,6 @@ func choice[T ~string](query url.Values, name string, among []T) (T, error) {
 		return "", console.InputError("there is no such " + name + "; choose one from the page's list")
 	}
 	return value, nil
-}
-
-func onlyOperator(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if personOf(c).role != Operator {
-			return refusal{http.StatusForbidden, "only an operator may change anything in the console"}
-		}
-		return next(c)
-	}
 }
 
 // consoleStatus is the console's part of classify. It is 0 for any other error.

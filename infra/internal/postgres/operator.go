@@ -17,7 +17,7 @@ const DefaultNamespace = "default"
 var ErrStale = errors.New("it has changed, or its state does not allow this; look again")
 
 // Operator makes a person's changes to jobs and effects. Give it a transaction,
-// and call Audit in the same one.
+// and write the audit log in the same one.
 type Operator struct {
 	store *Store
 	db    Execer
@@ -25,13 +25,6 @@ type Operator struct {
 
 // Operator makes its changes through db.
 func (s *Store) Operator(db Execer) Operator { return Operator{s, db} }
-
-// Audit records who changed what, and why.
-func (o Operator) Audit(ctx context.Context, actor, action, subject, reason string) error {
-	return o.change(ctx, `INSERT INTO jobsafety.audit_log (namespace, actor, action, subject, reason)
-VALUES (@namespace, @actor, @action, @subject, @reason)`,
-		pgx.NamedArgs{"actor": storable(actor), "action": action, "subject": storable(subject), "reason": storable(reason)})
-}
 
 // SetPaused stops or resumes a job's ticks. An execution that has begun goes on.
 func (o Operator) SetPaused(ctx context.Context, job string, paused bool) error {
