@@ -16,9 +16,9 @@ func (v visitor) choose(page reply, ids ...string) reply {
 	return page
 }
 
-func (v visitor) postForm(path string, form url.Values) reply {
+func (v visitor) paste(scenario string) reply {
 	v.t.Helper()
-	return v.with("Content-Type", "application/x-www-form-urlencoded").send(http.MethodPost, path, strings.NewReader(form.Encode()))
+	return v.with("Content-Type", "application/x-www-form-urlencoded").send(http.MethodPost, "/paste", strings.NewReader(url.Values{"scenario": {scenario}}.Encode()))
 }
 
 func TestFreePlayForksUndoesAndReplays(t *testing.T) {
@@ -87,18 +87,18 @@ moves: ["run A to read": "</text><b>late</b>", expire A, run B, run A]
 func TestAPastedScenarioRunsAndStaysText(t *testing.T) {
 	d := start(t, settings{profile: "lab-unsafe", unsafeEnabled: true, accounts: true})
 	v := d.visitor().as(operator)
-	link := v.postForm("/paste", url.Values{"scenario": {incident}}).expect(http.StatusSeeOther).header.Get("Location")
+	link := v.paste(incident).expect(http.StatusSeeOther).header.Get("Location")
 	end := v.choose(v.get(link), "move-4").expectText("#unsafe .verdict", "VIOLATED").
 		expectText("h1", "<script>alert(1)</script> & co").expectCount("main script, main b", 0)
 
 	v.get(end.attribute(`a[href*="diagram.svg"]`, "href")).expect(http.StatusOK, "&lt;/text&gt;&lt;b&gt;late")
 	saved := v.get(end.attribute(`a[href*="scenario.yaml"]`, "href")).expect(http.StatusOK)
-	v.postForm("/paste", url.Values{"scenario": {saved.body}}).expectHeader("Location", link)
+	v.paste(saved.body).expectHeader("Location", link)
 	d.visitor().as(viewer).get(strings.TrimPrefix(link, "/unsafe")).expect(http.StatusForbidden, "--scenarios")
 
 	mistyped := strings.Replace(incident, "expire A", "expire C", 1)
-	v.postForm("/paste", url.Values{"scenario": {mistyped}}).expect(http.StatusBadRequest).
+	v.paste(mistyped).expect(http.StatusBadRequest).
 		expectText("#mistake", "pasted:4:", "valid: A, B").expectText("textarea", "expire C", "</text><b>")
-	v.postForm("/paste", url.Values{"scenario": {v.get("/paste").find("textarea").Text()}}).expect(http.StatusSeeOther)
-	v.postForm("/paste", url.Values{"scenario": {strings.Repeat("#", 70_000)}}).expect(http.StatusRequestEntityTooLarge)
+	v.paste(v.get("/paste").find("textarea").Text()).expect(http.StatusSeeOther)
+	v.paste(strings.Repeat("#", 70_000)).expect(http.StatusRequestEntityTooLarge)
 }

@@ -54,7 +54,7 @@ func (s *schedule) options() []Move {
 		return nil
 	}
 	var turns, faults []Move
-	for _, actor := range s.plan.actors {
+	for _, actor := range s.actors {
 		if m := s.now.proceed(actor, workerPoints); s.now.enabled(m) {
 			turns = append(turns, m)
 		}
