@@ -396,7 +396,7 @@ func effectTable(c Console, effects []console.Effect, none string) templ.Compone
 }
 
 var directiveNames = map[engine.Directive]string{
-	engine.DirectLookUp: "A lookup", engine.DirectResend: "A resend", engine.DirectConfirm: "Its confirmation",
+	engine.DirectLookUp: "A lookup", engine.DirectResend: "A resend", engine.DirectRetry: "A resend", engine.DirectConfirm: "Its confirmation",
 }
 
 func nextStep(c Console, e console.Effect) templ.Component {

@@ -113,7 +113,7 @@ func (e Effect) Obstacle(action Action, now time.Time) string {
 		return "an earlier instruction is waiting for a replica"
 	case action == LookUp && !e.CanLookUp:
 		return "the provider cannot be asked"
-	case action == LookUp && e.State == engine.EffectQueued:
+	case action == LookUp && e.FirstSentAt == nil:
 		return "the effect is known not to be applied"
 	}
 	return ""

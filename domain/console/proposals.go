@@ -122,7 +122,7 @@ func (p *Proposal) forResend(e Effect, now time.Time) {
 		p.Consequence += " No earlier attempt was applied, so this cannot duplicate it."
 	default:
 		p.Consequence += " The provider recognises that id until " + e.WindowEnd().UTC().Format(time.DateTime) +
-			" UTC. Until then a resend cannot duplicate it, so make sure that a replica is running."
+			" UTC. Until then a resend cannot duplicate it. If no replica gets to it in time, it is not sent."
 	}
 }
 

@@ -8,11 +8,12 @@ import (
 // Agenda is the port to stored schedules and run requests. It shows a replica
 // only what that replica may run, and every time in it is the database's.
 type Agenda interface {
-	// Peek changes nothing. It is all that an idle replica asks.
-	Peek(ctx context.Context) (Outlook, error)
+	// Peek changes nothing. It is all that an idle replica asks. Like Take, it passes
+	// over the lanes in busy, so that a replica whose job hangs leaves the takeover to the others.
+	Peek(ctx context.Context, busy []string) (Outlook, error)
 	// Take returns up to limit turns that are due, and hides them from other replicas for hold.
 	// That only saves effort: the leases and the claim decide who runs.
-	Take(ctx context.Context, limit int, hold time.Duration) ([]Turn, error)
+	Take(ctx context.Context, busy []string, limit int, hold time.Duration) ([]Turn, error)
 	// Begin ties the schedule to tick until it is settled. It reports false if the turn is out of date.
 	Begin(ctx context.Context, turn Turn, tick time.Time) (bool, error)
 	// Postpone makes the turn due after wait, unless another replica has taken it since.
@@ -41,10 +42,13 @@ type Turn struct {
 	HeldUntil time.Time
 }
 
+// Lane is what a replica runs one of at a time: a job for a tenant. A job's name has no slash.
+func (t Turn) Lane() string { return t.Job + "/" + t.Tenant }
+
 // TickOutcome is how a tick was settled.
 type TickOutcome string
 
-// A tick that a later one replaced gets none of these.
+// Ticks that a later one replaced count as one TickMissed between them.
 const (
 	TickCommitted TickOutcome = "COMMITTED"
 	TickGivenUp   TickOutcome = "GAVE_UP"

@@ -46,6 +46,7 @@ type Directive string
 const (
 	DirectLookUp  Directive = "LOOKUP"  // ask the provider, and send nothing
 	DirectResend  Directive = "RESEND"  // send once, whatever the window
+	DirectRetry   Directive = "RETRY"   // send once, if that still cannot duplicate it
 	DirectConfirm Directive = "CONFIRM" // it was applied: store the receipt, and call nobody
 )
 
@@ -106,5 +107,6 @@ type Outcome struct {
 	Text    string
 	RetryIn time.Duration
 
+	NeverApplied   bool // it is certain that no attempt so far was applied
 	LookedUp, Sent bool // the calls that the attempt made
 }

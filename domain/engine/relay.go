@@ -60,10 +60,11 @@ func (r *Relay) deliver(ctx context.Context, provider Provider, attempt Attempt)
 	if attempt.Directive == DirectConfirm {
 		return Outcome{State: EffectConfirmed, Text: attempt.Receipt}
 	}
-	if !attempt.InDoubt || attempt.Directive == DirectResend {
+	promised := provider.Guarantees()
+	recognised := attempt.Age+r.ClaimTTL < promised.DeduplicatesFor
+	if !attempt.InDoubt || attempt.Directive == DirectResend || attempt.Directive == DirectRetry && recognised {
 		return send(ctx, provider, attempt)
 	}
-	promised := provider.Guarantees()
 	if promised.CanLookUp {
 		reply, err := provider.LookUp(ctx, attempt.ID())
 		switch {
@@ -76,7 +77,6 @@ func (r *Relay) deliver(ctx context.Context, provider Provider, attempt Attempt)
 		}
 	}
 	// "Not found" proves nothing while the first request may still be on its way.
-	recognised := attempt.Age+r.ClaimTTL < promised.DeduplicatesFor
 	if attempt.Directive == DirectLookUp {
 		outcome = Outcome{State: EffectInReview, Text: "the lookup found nothing"}
 		if recognised {
@@ -121,7 +121,8 @@ func (r *Relay) schedule(attempt Attempt, outcome Outcome) Outcome {
 		return outcome
 	}
 	if attempt.Number >= r.MaxAttempts {
-		return Outcome{State: EffectInReview, Text: fmt.Sprintf("still open after %d attempts: %s", attempt.Number, outcome.Text)}
+		return Outcome{State: EffectInReview, NeverApplied: outcome.State == EffectQueued,
+			Text: fmt.Sprintf("still open after %d attempts: %s", attempt.Number, outcome.Text)}
 	}
 	outcome.RetryIn = max(outcome.RetryIn, r.Backoff.After(attempt.Number))
 	return outcome

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -37,6 +38,8 @@ type Scheduler[Tx any] struct {
 	Log      *slog.Logger
 	Executed func(e Execution, took time.Duration)
 	Settled  func(job string, outcome TickOutcome)
+
+	inFlight sync.Map // lanes. A job that hangs keeps one slot, and not one after another
 }
 
 // Run takes work until accept ends, and returns once all that it took has ended.
@@ -80,7 +83,11 @@ func (s *Scheduler[Tx]) Run(accept, work context.Context) {
 func (s *Scheduler[Tx]) poll(ctx context.Context, free int, relays map[string]signal) ([]Turn, time.Duration, error) {
 	ctx, done := context.WithTimeout(ctx, agendaLimit)
 	defer done()
-	outlook, err := s.Agenda.Peek(ctx)
+	busy := []string{}
+	for lane := range s.inFlight.Range {
+		busy = append(busy, fmt.Sprint(lane))
+	}
+	outlook, err := s.Agenda.Peek(ctx, busy)
 	if err != nil {
 		return nil, s.PollInterval, err
 	}
@@ -93,7 +100,7 @@ func (s *Scheduler[Tx]) poll(ctx context.Context, free int, relays map[string]si
 	case outlook.NextIn > 0:
 		return nil, min(outlook.NextIn, s.PollInterval), nil
 	}
-	turns, err := s.Agenda.Take(ctx, free, s.Coordinator.LeaseTTL/3)
+	turns, err := s.Agenda.Take(ctx, busy, free, s.Coordinator.LeaseTTL/3)
 	if err != nil {
 		return nil, s.PollInterval, err
 	}

@@ -11,7 +11,7 @@ import (
 
 // Trigger makes one attempt at a caller's key, outside the schedule.
 func (s *Scheduler[Tx]) Trigger(ctx context.Context, job, key string, authority Authority, now time.Time) (Execution, error) {
-	return s.execute(ctx, s.Coordinator.Store, Request{Job: job, Key: TriggerKey(key), Authority: authority}, now)
+	return s.execute(ctx, s.Coordinator.Store, Request{Job: job, Key: TriggerKey(key), Authority: authority}, now, func(error) {})
 }
 
 // play runs a turn, and tells the agenda what came of it. If that is lost the
@@ -27,10 +27,27 @@ func (s *Scheduler[Tx]) play(ctx context.Context, turn Turn) {
 		request.Key = requestPrefix + strconv.FormatInt(turn.Request, 10)
 	}
 
-	var e Execution
+	var (
+		e        Execution
+		timedOut bool
+	)
 	store := &turnStore[Tx]{Store: s.Coordinator.Store, agenda: s.Agenda, turn: turn, tick: tick}
 	if run {
-		e, _ = s.execute(ctx, store, request, tick) // e carries the reason
+		if _, busy := s.inFlight.LoadOrStore(turn.Lane(), true); busy { // a tick and a run request were taken together
+			return
+		}
+		// A timeout is counted when it happens, since the job may never return. e carries any other reason.
+		e, _ = s.execute(ctx, store, request, tick, func(cause error) {
+			ctx, done := cleanupContext(ctx)
+			defer done()
+			timedOut = true
+			s.logFailure(turn, s.fail(ctx, turn, tick, fmt.Sprintf("%v: %v", DomainFailure, cause)))
+		})
+		s.inFlight.Delete(turn.Lane())
+	}
+	if store.begun && tick.After(turn.Oldest) {
+		s.Log.Warn("missed ticks will not run", "job", turn.Job, "tenant", turn.Tenant, "from", turn.Oldest, "before", tick)
+		s.Settled(turn.Job, TickMissed)
 	}
 	stopped := ctx.Err() != nil
 
@@ -43,15 +60,26 @@ func (s *Scheduler[Tx]) play(ctx context.Context, turn Turn) {
 	case store.outdated, e.Reason == LeaderContended: // the hold is the time until the next look
 	case e.State == Committed, e.Reason == AlreadyDone:
 		err = s.finish(ctx, turn, TickResult{Tick: tick, Outcome: TickCommitted})
+	case timedOut:
 	case stopped, e.Reason == FenceContended:
 		err = s.Agenda.Postpone(ctx, turn, s.PollInterval)
 	case e.Reason != DomainFailure: // not the job's fault, so it costs no attempt
 		err = s.Agenda.Postpone(ctx, turn, s.Coordinator.LeaseTTL)
-	case turn.Request == 0 && turn.Failures+1 < job.MaxAttempts:
-		err = s.Agenda.Retry(ctx, turn, tick, e.Detail, job.Backoff.After(turn.Failures+1))
 	default:
-		err = s.finish(ctx, turn, TickResult{Tick: tick, Outcome: TickGivenUp, Failure: e.Detail})
+		err = s.fail(ctx, turn, tick, e.Detail)
 	}
+	s.logFailure(turn, err)
+}
+
+// fail costs the tick an attempt, and gives it up if that was its last.
+func (s *Scheduler[Tx]) fail(ctx context.Context, turn Turn, tick time.Time, failure string) error {
+	if job := s.Jobs[turn.Job]; turn.Request == 0 && turn.Failures+1 < job.MaxAttempts {
+		return s.Agenda.Retry(ctx, turn, tick, failure, job.Backoff.After(turn.Failures+1))
+	}
+	return s.finish(ctx, turn, TickResult{Tick: tick, Outcome: TickGivenUp, Failure: failure})
+}
+
+func (s *Scheduler[Tx]) logFailure(turn Turn, err error) {
 	if err != nil {
 		s.Log.Error("cannot update the schedule", "job", turn.Job, "tenant", turn.Tenant, "error", err)
 	}
@@ -73,7 +101,8 @@ func (s *Scheduler[Tx]) finish(ctx context.Context, turn Turn, result TickResult
 }
 
 // execute puts the timeout above the leases, so a job that ignores it stops renewing them.
-func (s *Scheduler[Tx]) execute(ctx context.Context, store Store[Tx], request Request, tick time.Time) (Execution, error) {
+// It calls overran if the job is still working at its timeout, and waits for that call.
+func (s *Scheduler[Tx]) execute(ctx context.Context, store Store[Tx], request Request, tick time.Time, overran func(error)) (Execution, error) {
 	job, coordinator, began := s.Jobs[request.Job], s.Coordinator, time.Now()
 	request.Resource, coordinator.Store = TenantResource(job.Resource, request.Tenant), store
 
@@ -81,6 +110,11 @@ func (s *Scheduler[Tx]) execute(ctx context.Context, store Store[Tx], request Re
 		fmt.Errorf("the job outlasted its timeout of %s: %w", job.Timeout, context.DeadlineExceeded))
 	defer done()
 	e, err := coordinator.Execute(ctx, request, func(inner context.Context, run *Run[Tx]) error {
+		defer whenDone(ctx, func() {
+			if cause := context.Cause(ctx); errors.Is(cause, context.DeadlineExceeded) && run.Execution().State != Committed {
+				overran(cause)
+			}
+		})()
 		err := job.Work(inner, run, tick)
 		if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(err, cause) {
 			return fmt.Errorf("%w: %w", cause, err)
@@ -101,13 +135,27 @@ func (s *Scheduler[Tx]) execute(ctx context.Context, store Store[Tx], request Re
 	return e, err
 }
 
+// whenDone calls f if ctx ends before stop is called. Stop waits for a call that has begun.
+func whenDone(ctx context.Context, f func()) (stop func()) {
+	called := make(chan struct{})
+	cancel := context.AfterFunc(ctx, func() {
+		defer close(called)
+		f()
+	})
+	return func() {
+		if !cancel() {
+			<-called
+		}
+	}
+}
+
 // turnStore is the store as one turn uses it.
 type turnStore[Tx any] struct {
 	Store[Tx]
-	agenda   Agenda
-	turn     Turn
-	tick     time.Time
-	outdated bool
+	agenda          Agenda
+	turn            Turn
+	tick            time.Time
+	begun, outdated bool
 }
 
 // Claim asks the agenda after the claim, not before. A replica can freeze for so long that
@@ -118,7 +166,7 @@ func (s *turnStore[Tx]) Claim(ctx context.Context, e Execution, checks []Check) 
 		return claim, err
 	}
 	current, err := s.agenda.Begin(ctx, s.turn, s.tick)
-	if err == nil && !current {
+	if s.begun = err == nil && current; err == nil && !current {
 		s.outdated, err = true, AlreadyDone
 	}
 	return claim, err

@@ -62,6 +62,9 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, p console.Proposal, c cons
 	case console.MarkApplied:
 		return operator.MarkEffectApplied(ctx, seen, cmp.Or(c.Receipt, "marked as applied by "+c.Actor))
 	case console.Resend:
+		if p.Warning == "" { // the operator accepted no risk, and the window may end before a replica gets to it
+			return operator.RetryEffect(ctx, seen)
+		}
 		return operator.ResendEffect(ctx, seen)
 	case console.Abandon:
 		return operator.AbandonEffect(ctx, seen)

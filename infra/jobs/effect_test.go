@@ -213,12 +213,13 @@ func TestOperatorSettlesAnEffectInReview(t *testing.T) {
 		effects, commits string
 		sends            int32
 	}{
-		"a lookup finds it":    {postgres.Operator.LookUpEffect, 200, "a CONFIRMED,b CONFIRMED", "paid a: reply 3,paid b: reply 4", 2},
-		"a lookup does not":    {postgres.Operator.LookUpEffect, 404, "a MANUAL_REVIEW,b PENDING", "", 1},
-		"a resend is answered": {postgres.Operator.ResendEffect, 200, "a CONFIRMED,b CONFIRMED", "paid a: reply 3,paid b: reply 4", 3},
-		"a resend is lost too": {postgres.Operator.ResendEffect, 0, "a MANUAL_REVIEW,b PENDING", "", 2},
-		"marked applied":       {markApplied, 200, "a CONFIRMED,b CONFIRMED", "paid a: by phone,paid b: reply 3", 2},
-		"abandoned":            {postgres.Operator.AbandonEffect, 200, "a ABANDONED,b CONFIRMED", "paid b: reply 3", 2},
+		"a lookup finds it":     {postgres.Operator.LookUpEffect, 200, "a CONFIRMED,b CONFIRMED", "paid a: reply 3,paid b: reply 4", 2},
+		"a lookup does not":     {postgres.Operator.LookUpEffect, 404, "a MANUAL_REVIEW,b PENDING", "", 1},
+		"a resend is answered":  {postgres.Operator.ResendEffect, 200, "a CONFIRMED,b CONFIRMED", "paid a: reply 3,paid b: reply 4", 3},
+		"a retry takes no risk": {postgres.Operator.RetryEffect, 404, "a MANUAL_REVIEW,b PENDING", "", 1},
+		"a resend is lost too":  {postgres.Operator.ResendEffect, 0, "a MANUAL_REVIEW,b PENDING", "", 2},
+		"marked applied":        {markApplied, 200, "a CONFIRMED,b CONFIRMED", "paid a: by phone,paid b: reply 3", 2},
+		"abandoned":             {postgres.Operator.AbandonEffect, 200, "a ABANDONED,b CONFIRMED", "paid b: reply 3", 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, billing := newWorld(t), newReceiver(t)

@@ -16,7 +16,7 @@ import (
 
 // Webhook is a [Provider] that posts each effect to a URL, with its id as Idempotency-Key.
 //
-// A 2xx confirms the effect, and its body is the receipt. After 401, 403, 429 or a failure
+// A 2xx confirms the effect, and its body is the receipt. After 401, 403, 404, 405, 429 or a failure
 // to connect it is sent again, no sooner than Retry-After. Any other 4xx but 408 and 409
 // declines it. Everything else, a redirect included, leaves the outcome unknown.
 type Webhook struct {

@@ -16,13 +16,14 @@ CREATE TABLE providers (
 -- A directive replaces the relay's own choice at the next attempt:
 --   LOOKUP   by an operator: ask the provider, and send nothing.
 --   RESEND   by an operator: send once, whatever the window. Claiming it uses it up.
+--   RETRY    by an operator: the same, but only if it still cannot duplicate the effect.
 --   CONFIRM  by an operator, or by a relay whose receipt callback failed: the effect was applied,
 --            so store known_receipt and run the callback, without calling the provider.
 ALTER TABLE effects
     DROP CONSTRAINT effects_state_check,
     ADD CONSTRAINT effects_state_check
         CHECK (state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN', 'CONFIRMED', 'DECLINED', 'MANUAL_REVIEW', 'ABANDONED')),
-    ADD COLUMN directive text CHECK (directive IN ('LOOKUP', 'RESEND', 'CONFIRM')),
+    ADD COLUMN directive text CHECK (directive IN ('LOOKUP', 'RESEND', 'RETRY', 'CONFIRM')),
     ADD COLUMN known_receipt text;
 
 DROP INDEX effects_in_order;

@@ -34,15 +34,17 @@ func (a *Agenda) args() pgx.NamedArgs {
 }
 
 // Peek implements [engine.Agenda].
-func (a *Agenda) Peek(ctx context.Context) (o engine.Outlook, err error) {
-	err = a.Store.Pool.QueryRow(ctx, a.Store.sql(peekSQL), a.args()).Scan(&o.NextIn, &o.Providers)
+func (a *Agenda) Peek(ctx context.Context, busy []string) (o engine.Outlook, err error) {
+	args := a.args()
+	args["busy"] = busy
+	err = a.Store.Pool.QueryRow(ctx, a.Store.sql(peekSQL), args).Scan(&o.NextIn, &o.Providers)
 	return o, err
 }
 
 // Take implements [engine.Agenda].
-func (a *Agenda) Take(ctx context.Context, limit int, hold time.Duration) (turns []engine.Turn, err error) {
+func (a *Agenda) Take(ctx context.Context, busy []string, limit int, hold time.Duration) (turns []engine.Turn, err error) {
 	args := a.args()
-	args["limit"], args["hold"] = limit, hold.Seconds()
+	args["busy"], args["limit"], args["hold"] = busy, limit, hold.Seconds()
 	err = a.Store.transact(ctx, args, func(b *batch) {
 		b.add(`SET LOCAL synchronous_commit = off`) // a hold that a crash undoes costs a contended lease
 		b.add(takeSQL).Query(func(rows pgx.Rows) (err error) {
@@ -121,10 +123,11 @@ const (
 
 	activeSQL = ` AND (tenant = '' OR EXISTS (
        SELECT FROM jobsafety.tenants t WHERE (t.namespace, t.tenant) = (x.namespace, x.tenant) AND active))`
+	freeSQL    = activeSQL + ` AND job || '/' || tenant <> ALL (@busy::text[])`
 	myTicksSQL = `jobsafety.schedules x
-   WHERE namespace = @namespace AND job IN (SELECT job FROM mine WHERE NOT paused AND schedule <> '')` + activeSQL
+   WHERE namespace = @namespace AND job IN (SELECT job FROM mine WHERE NOT paused AND schedule <> '')` + freeSQL
 	myRequestsSQL = `jobsafety.run_requests x
-   WHERE namespace = @namespace AND job IN (SELECT job FROM mine)` + activeSQL
+   WHERE namespace = @namespace AND job IN (SELECT job FROM mine)` + freeSQL
 
 	peekSQL = mineSQL + `
 SELECT least(now() + interval '1 day',

@@ -55,13 +55,18 @@ type SeenEffect struct {
 
 // LookUpEffect has a replica ask the provider about an effect that may have been sent.
 func (o Operator) LookUpEffect(ctx context.Context, seen SeenEffect) error {
-	return o.changeEffect(ctx, seen, "", reopenSQL+`, directive = 'LOOKUP'`, `directive IS NULL AND state <> 'PENDING'
+	return o.changeEffect(ctx, seen, "", reopenSQL+`, directive = 'LOOKUP'`, `directive IS NULL AND first_sent_at IS NOT NULL
    AND EXISTS (SELECT FROM jobsafety.providers p WHERE (p.namespace, p.provider) = (e.namespace, e.provider) AND can_look_up)`)
 }
 
 // ResendEffect has a replica send an effect once, even where that could duplicate it.
 func (o Operator) ResendEffect(ctx context.Context, seen SeenEffect) error {
 	return o.changeEffect(ctx, seen, "", reopenSQL+`, directive = 'RESEND'`, `directive IS NULL`)
+}
+
+// RetryEffect has a replica send an effect once, unless by then that could duplicate it.
+func (o Operator) RetryEffect(ctx context.Context, seen SeenEffect) error {
+	return o.changeEffect(ctx, seen, "", reopenSQL+`, directive = 'RETRY'`, `directive IS NULL`)
 }
 
 // MarkEffectApplied has a replica confirm an effect with receipt, and run the receipt callback.
@@ -76,7 +81,7 @@ func (o Operator) AbandonEffect(ctx context.Context, seen SeenEffect) error {
 }
 
 // reopenSQL puts an effect where relays look, without losing the doubt about it.
-const reopenSQL = `state = CASE state WHEN 'PENDING' THEN state ELSE 'UNKNOWN' END`
+const reopenSQL = `state = CASE WHEN first_sent_at IS NULL THEN 'PENDING' ELSE 'UNKNOWN' END`
 
 // changeEffect leaves alone an effect that is final or under a live claim. Once a claim
 // has expired its relay sends nothing more, and the change of state refuses its report.

@@ -61,6 +61,7 @@ func outcomeArgs(a engine.Attempt, outcome engine.Outcome) pgx.NamedArgs {
 	return pgx.NamedArgs{
 		"operation": string(a.ID()), "attempt": a.Number, "looked_up": outcome.LookedUp, "sent": outcome.Sent,
 		"state": string(outcome.State), "reply": storable(outcome.Text), "retry_in": outcome.RetryIn.Seconds(),
+		"never_applied": outcome.NeverApplied || outcome.State == engine.EffectQueued,
 	}
 }
 
@@ -85,7 +86,7 @@ ON CONFLICT (namespace, operation_id) DO NOTHING`
    ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED),
 claimed AS (
   UPDATE jobsafety.effects e
-     SET state = 'IN_FLIGHT', attempts = attempts + 1, directive = nullif(e.directive, 'RESEND'),
+     SET state = 'IN_FLIGHT', attempts = attempts + 1, directive = nullif(nullif(e.directive, 'RESEND'), 'RETRY'),
          due_at = now() + make_interval(secs => @ttl), first_sent_at = coalesce(first_sent_at, now())
     FROM next WHERE e.namespace = @namespace AND e.operation_id = next.operation_id
   RETURNING e.*, in_doubt, next.directive AS directed),
@@ -101,7 +102,7 @@ SELECT provider, effect_key, coalesce(ordering_key, ''), body, attempts, in_doub
    WHERE namespace = @namespace AND operation_id = @operation AND attempt = @attempt AND finished_at IS NULL)
 UPDATE jobsafety.effects
    SET state = @state, last_reply = @reply, due_at = now() + make_interval(secs => @retry_in),
-       first_sent_at = CASE WHEN @state <> 'PENDING' THEN first_sent_at END, directive = NULL
+       first_sent_at = CASE WHEN NOT @never_applied THEN first_sent_at END, directive = NULL
  WHERE namespace = @namespace AND operation_id = @operation
    AND state = 'IN_FLIGHT' AND attempts = @attempt`
 

@@ -60,7 +60,7 @@ func TestCompareShowsEachCheckWithItsValues(t *testing.T) {
 		{Check: engine.CheckFence, Values: "41 > 1099511627776"},
 		{Check: engine.CheckNewest, Values: "41 > 1099511627776"},
 		{Check: engine.CheckClaimant, Values: "(41, A) = (1099511627776, B)"},
-		{Check: engine.CheckOnce, Values: "tick is not done"},
+		{Check: engine.CheckOnce, Values: "tick ∉ done"},
 		{Check: engine.CheckMembership, Values: "(active, 1) = (active, 1)", Holds: true},
 		{Check: engine.CheckRegion, Values: "(home, 2) = (home, 2)", Holds: true},
 		{Check: engine.CheckVersion, Values: "1 ≤ 1 ≤ 1", Holds: true},

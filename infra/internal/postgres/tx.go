@@ -78,7 +78,7 @@ func (tx *Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, err
 	if tx.conn == nil {
 		return failedRows{err: ErrTxClosed}, ErrTxClosed
 	}
-	if controlsTransaction(sql) {
+	if controlsTransaction(sql) || slices.ContainsFunc(args, rewritesFreely) {
 		tx.refused = ErrTransactionControl
 		return failedRows{err: tx.refused}, tx.refused
 	}
@@ -125,6 +125,17 @@ func (tx *Tx) Enqueue(effect engine.Effect) error {
 		return nil
 	}
 	return tx.refused
+}
+
+// rewritesFreely reports whether an argument could replace the statement after it has been checked.
+func rewritesFreely(arg any) bool {
+	switch arg.(type) {
+	case pgx.NamedArgs, pgx.StrictNamedArgs:
+		return false
+	default:
+		_, rewrites := arg.(pgx.QueryRewriter)
+		return rewrites
+	}
 }
 
 // extendedProtocol overrides the simple protocol, whether the pool or the call asks for it.

@@ -66,8 +66,9 @@ func (p Provider) Send(ctx context.Context, id engine.OperationID, body []byte) 
 		return engine.Reply{}, err
 	case status/100 == 2:
 		reply.Answer = engine.Applied
-	case status == http.StatusTooManyRequests, status == http.StatusUnauthorized, status == http.StatusForbidden:
-		reply.Answer = engine.NotApplied // an expired credential must not decline every effect for good
+	case status == http.StatusTooManyRequests, status == http.StatusUnauthorized, status == http.StatusForbidden,
+		status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
+		reply.Answer = engine.NotApplied // an expired credential or a missing route must not decline every effect for good
 	case status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusConflict:
 		reply.Answer = engine.Declined
 	default: // a 5xx can come from a proxy whose upstream went on, and a 409 from a request still in progress

@@ -38,7 +38,7 @@ func TestStatusesBecomeAnswers(t *testing.T) {
 		400: {engine.Declined, unknown},
 		401: {engine.NotApplied, unknown},
 		403: {engine.NotApplied, unknown},
-		404: {engine.Declined, engine.NotApplied},
+		404: {engine.NotApplied, engine.NotApplied},
 		408: {unknown, unknown},
 		409: {unknown, unknown},
 		429: {engine.NotApplied, unknown},
