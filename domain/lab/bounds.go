@@ -84,7 +84,7 @@ func (b Bounds) Describe(s *Scenario) []string {
 	if plan.sequels != nil {
 		lines = append(lines, "Also, wherever possible: "+listed(plan.sequels))
 	}
-	return append(lines, fmt.Sprintf("Each schedule ends with a check of progress. The search stops after %d s", b.Seconds))
+	return append(lines, fmt.Sprintf("Progress is checked from every state in which a schedule ends. The search stops after %d s", b.Seconds))
 }
 
 func listed(moves []Move) string {

@@ -2,8 +2,6 @@ package lab
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -53,6 +51,7 @@ type search struct {
 	worlds Worlds
 	plan   plan
 	began  time.Time
+	proven provenStates
 
 	mu       sync.Mutex
 	changed  *sync.Cond
@@ -152,49 +151,4 @@ func (s *search) finish(result played, err error) {
 			s.found.Counterexample = c
 		}
 	}
-}
-
-var errUnrepeatable = errors.New("the same moves led to another state, so the search cannot be trusted")
-
-func (s *search) play(ctx context.Context, prefix []Move) (result played, err error) {
-	ctx, done := context.WithTimeout(ctx, advanceLimit)
-	defer done()
-	spec := s.found.Spec.Fork(0)
-	spec.Brief = true
-	world, err := s.worlds.Open(ctx, spec)
-	if err != nil {
-		return result, err
-	}
-	defer world.Close(ctx)
-
-	path := s.plan.begin(spec)
-	for options := path.options(); len(options) > 0; options = path.options() {
-		move, depth := options[0], len(path.Moves)
-		if result.cut = depth == MaxMoves; result.cut {
-			break
-		}
-		if depth >= len(prefix) {
-			for _, other := range options[1:] {
-				result.branches = append(result.branches, append(slices.Clip(path.Moves), other))
-			}
-		} else if move = prefix[depth]; !slices.Contains(options, move) {
-			return result, errUnrepeatable
-		}
-		trace, err := world.Play(ctx, move)
-		if err != nil {
-			return result, err
-		}
-		path.record(move, trace)
-	}
-	if path.Steps[len(path.Moves)].After, err = world.Snapshot(ctx); err != nil {
-		return result, err
-	}
-	for _, v := range path.Judge().Violations {
-		calls := slices.Max(v.Steps)
-		c := &Counterexample{s.found.Spec.Fork(0, path.script(calls)...), v.Invariant, calls}
-		if c.shorterThan(result.counterexample) {
-			result.counterexample = c
-		}
-	}
-	return result, nil
 }

@@ -1,0 +1,4 @@
+-- The console never reads this schema, and the explorer pays for every index on each row that it writes.
+DROP INDEX executions_newest, executions_of_job, executions_of_resource, executions_of_key, executions_of_tenant,
+    executions_by_state, executions_by_job_state, executions_by_reason, executions_in_trouble, effects_newest,
+    effects_by_key, effects_by_state, effects_open;
