@@ -1,0 +1,4 @@
+// Package peers puts the engine beside redsync and River: for speed in its
+// benchmarks, and with a frozen holder in its tests. It is a module of its own,
+// so that users of infra/jobs inherit neither. It is not API.
+package peers
