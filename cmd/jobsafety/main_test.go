@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/alecthomas/kong"
+	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
@@ -17,6 +18,7 @@ import (
 var scratch string
 
 func TestMain(m *testing.M) {
+	logging.Disable() // as main does
 	var err error
 	if scratch, err = os.MkdirTemp("", "jobsafety-command-"); err == nil {
 		err = os.Setenv("XDG_STATE_HOME", scratch)

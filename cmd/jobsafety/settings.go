@@ -13,7 +13,7 @@ import (
 // settings are the flags that every command takes.
 type settings struct {
 	DatabaseURL   string   `placeholder:"URL" help:"Use this PostgreSQL. Without it, a private one is started."`
-	RedisURL      string   `placeholder:"URL" help:"Use this Redis. Without it, a private one is started."`
+	RedisURL      string   `placeholder:"URL" help:"Use this Redis: redis://host, redis+sentinel://host,…/master or redis+cluster://host,…, with rediss for TLS. Without it, a private one is started."`
 	DataDir       string   `placeholder:"DIR" help:"Where private servers keep their data."`
 	Profile       []string `placeholder:"LIST" help:"A comma list of lab (the default), lab-unsafe and prod."`
 	UnsafeEnabled bool     `help:"With profile lab-unsafe, allow runs with a safeguard removed."`

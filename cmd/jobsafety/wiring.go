@@ -41,6 +41,9 @@ func (p process) start(ctx context.Context, gate lab.Gate, keepData bool) (_ *st
 		return nil, err
 	}
 	s.closers = append(s.closers, s.backend.Close)
+	if p.RedisURL != "" {
+		s.backend.WarnOfEviction(ctx, p.log)
+	}
 	if !gate.LabOn() {
 		return s, nil
 	}

@@ -4,7 +4,8 @@ package backend
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -12,20 +13,22 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/internal/postgresurl"
+	"github.com/jobsafety/jobsafety/infra/internal/redislease"
+	"github.com/jobsafety/jobsafety/infra/internal/redisurl"
 	"github.com/jobsafety/jobsafety/migrations"
 )
 
 const (
 	// poolSize is each pool's share of a default PostgreSQL's 100 connections. Parked workers hold none.
-	poolSize      = 12
-	redisPoolSize = 64
-	connectLimit  = 5 * time.Second
+	poolSize     = 12
+	connectLimit = 5 * time.Second
 )
 
 // Backend is a pair of servers.
 type Backend struct {
 	database *pgxpool.Config
-	redis    *redis.Options
+	redis    redisurl.Address
 	prober   prober
 }
 
@@ -35,14 +38,12 @@ func Open(ctx context.Context, databaseURL, redisURL string) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	options, err := redis.ParseURL(redisURL)
+	address, err := redisurl.Parse(redisURL)
 	if err != nil {
-		return nil, errors.New("--redis-url is not valid; write redis://[:password@]host:port[/db]")
+		return nil, fmt.Errorf("--redis-url: %w", err)
 	}
-	options.ContextTimeoutEnabled, options.PoolSize = true, redisPoolSize
-	options.MaxRetries, options.DialerRetries = 1, 1 // an outage should be reported, not waited out
 
-	b := &Backend{database: database, redis: options}
+	b := &Backend{database: database, redis: address}
 	probing := database.Copy()
 	probing.MaxConns = 1 // its own connection, so that a busy pool does not look like a dead server
 	b.prober.pool, err = pgxpool.NewWithConfig(ctx, probing)
@@ -50,9 +51,9 @@ func Open(ctx context.Context, databaseURL, redisURL string) (*Backend, error) {
 }
 
 func parseDatabaseURL(url string) (*pgxpool.Config, error) {
-	config, err := pgxpool.ParseConfig(url)
+	config, err := postgresurl.Parse(url)
 	if err != nil {
-		return nil, errors.New("--database-url is not valid; write postgres://user:password@host:port/database")
+		return nil, fmt.Errorf("--database-url: %w", err)
 	}
 	config.MaxConns = poolSize
 	config.ConnConfig.ConnectTimeout = connectLimit
@@ -74,9 +75,13 @@ func (b *Backend) NewPool(ctx context.Context, tracer pgx.QueryTracer) (*pgxpool
 func (b *Backend) PoolConfig() *pgxpool.Config { return b.database.Copy() }
 
 // NewRedis returns a client that the caller must close.
-func (b *Backend) NewRedis() *redis.Client {
-	options := *b.redis
-	return redis.NewClient(&options)
+func (b *Backend) NewRedis() redis.UniversalClient { return b.redis.NewClient() }
+
+// WarnOfEviction logs a warning if Redis may evict keys. It takes at most 2 seconds.
+func (b *Backend) WarnOfEviction(ctx context.Context, log *slog.Logger) {
+	client := b.NewRedis()
+	defer client.Close()
+	redislease.WarnOfEviction(ctx, client, log)
 }
 
 // MigrateProduction brings the schema jobsafety up to date.

@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -47,7 +46,7 @@ func (b *Backend) HealthSince(ctx context.Context, since time.Time) lab.Health {
 	health := lab.Health{{Name: "PostgreSQL"}, {Name: "Redis"}}
 	var probes sync.WaitGroup
 	probes.Go(func() { health[0].Version = b.postgresVersion(ctx) })
-	probes.Go(func() { health[1].Version = b.redisVersion(ctx) })
+	probes.Go(func() { health[1].Version, _ = b.redis.Version(ctx) }) // down is all that a page says
 	probes.Wait()
 	p.health, p.ended = health, time.Now()
 	return health
@@ -63,14 +62,4 @@ func (b *Backend) postgresVersion(ctx context.Context) string {
 		b.prober.pool.Reset()
 	}
 	return ""
-}
-
-// redisVersion dials afresh, because go-redis goes on refusing for a while after failed dials.
-func (b *Backend) redisVersion(ctx context.Context) string {
-	client := b.NewRedis()
-	defer client.Close()
-	if client.Ping(ctx).Err() != nil {
-		return ""
-	}
-	return cmp.Or(client.InfoMap(ctx, "server").Item("Server", "redis_version"), "unknown") // an ACL may forbid INFO
 }

@@ -43,7 +43,7 @@ type Store struct {
 	backend *backend.Backend
 	pool    *pgxpool.Pool
 	db      *sqlx.DB
-	redis   *redis.Client
+	redis   redis.UniversalClient
 }
 
 var _ console.Store = (*Store)(nil)

@@ -34,18 +34,16 @@ func (w *world) deleteKeys(ctx context.Context, chosen func(redisKey) bool) erro
 	if err != nil {
 		return err
 	}
-	var names []string
 	for _, k := range slices.DeleteFunc(keys, func(k redisKey) bool { return !chosen(k) }) {
-		names = append(names, k.key)
+		if err := w.host.redis.Del(ctx, k.key).Err(); err != nil { // one at a time: on a cluster they are in different slots
+			return err
+		}
 		if k.Owner != "" {
 			w.expired[heldLease{k.Kind, k.Owner}] = true
 			w.note(lab.Event{Kind: lab.ExpireEvent, Owner: k.Owner, Lease: k.Kind, Token: k.Token})
 		}
 	}
-	if names == nil {
-		return nil
-	}
-	return w.host.redis.Del(ctx, names...).Err()
+	return nil
 }
 
 // expireEffects ends every claim and backoff in the outbox.

@@ -29,7 +29,7 @@ type footprint struct {
 // janitor vouches for this lab's sandboxes, and removes those that nobody vouches for.
 type janitor struct {
 	pool  *pgxpool.Pool
-	redis *redis.Client
+	redis redis.UniversalClient
 	every time.Duration
 	log   *slog.Logger
 
@@ -38,7 +38,7 @@ type janitor struct {
 	broken []footprint // closed while a server was away
 }
 
-func newJanitor(pool *pgxpool.Pool, client *redis.Client, every time.Duration, log *slog.Logger) *janitor {
+func newJanitor(pool *pgxpool.Pool, client redis.UniversalClient, every time.Duration, log *slog.Logger) *janitor {
 	return &janitor{pool: pool, redis: client, every: every, log: log, live: map[string]bool{}}
 }
 
@@ -108,7 +108,9 @@ func (j *janitor) remove(ctx context.Context, footprints ...footprint) error {
 	keys, rows := j.redis.Pipeline(), &pgx.Batch{}
 	rows.Queue(asynchronousSQL)
 	for _, f := range footprints {
-		keys.Del(ctx, f.RedisKeys...)
+		for _, key := range f.RedisKeys {
+			keys.Del(ctx, key) // on a cluster they are in different slots
+		}
 		rows.Queue(removeSQL, f.Namespace)
 	}
 	if _, err := keys.Exec(ctx); err != nil {

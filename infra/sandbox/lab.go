@@ -45,7 +45,7 @@ type Lab struct {
 	backend   *backend.Backend
 	pool      *pgxpool.Pool
 	reader    *sqlx.DB
-	redis     *redis.Client
+	redis     redis.UniversalClient
 	provider  *provider.Server
 	transport *http.Transport
 	janitor   *janitor

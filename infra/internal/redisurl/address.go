@@ -1,0 +1,86 @@
+// Package redisurl turns the command's --redis-url into clients: of one server,
+// of the master that Sentinels name, or of a cluster. Its errors never repeat a password.
+package redisurl
+
+import (
+	"crypto/tls"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// mode is how a server runs, in the words of its answer to HELLO.
+type mode string
+
+const (
+	standalone mode = "standalone"
+	sentinel   mode = "sentinel"
+	cluster    mode = "cluster"
+)
+
+const (
+	// poolSize bounds a client's connections to each server.
+	poolSize = 64
+	// retries is low because an outage should be reported, not waited out.
+	retries = 1
+)
+
+// Address is a parsed URL. Of its options, only those of its mode are set.
+type Address struct {
+	mode     mode
+	single   *redis.Options
+	failover *redis.FailoverOptions
+	cluster  *redis.ClusterOptions
+}
+
+// NewClient returns a client that heeds deadlines, and that the caller must close.
+func (a Address) NewClient() redis.UniversalClient {
+	switch a.mode {
+	case sentinel:
+		o := *a.failover
+		o.ContextTimeoutEnabled, o.PoolSize, o.MaxRetries, o.DialerRetries = true, poolSize, retries, retries
+		return redis.NewFailoverClient(&o)
+	case cluster:
+		o := *a.cluster // it retries as it follows redirects, up to MaxRedirects
+		o.Addrs = slices.Clone(o.Addrs)
+		o.ContextTimeoutEnabled, o.PoolSize, o.DialerRetries = true, poolSize, retries
+		return redis.NewClusterClient(&o)
+	default:
+		o := *a.single
+		o.ContextTimeoutEnabled, o.PoolSize, o.MaxRetries, o.DialerRetries = true, poolSize, retries, retries
+		return redis.NewClient(&o)
+	}
+}
+
+// seeds has options for each server that the URL names.
+func (a Address) seeds() (seeds []redis.Options) {
+	switch a.mode {
+	case sentinel:
+		for _, addr := range a.failover.SentinelAddrs {
+			seeds = append(seeds, redis.Options{
+				Network: "tcp", Addr: addr, TLSConfig: a.tls(), Username: a.failover.SentinelUsername, Password: a.failover.SentinelPassword,
+			})
+		}
+	case cluster:
+		for _, addr := range a.cluster.Addrs {
+			seeds = append(seeds, redis.Options{
+				Network: "tcp", Addr: addr, TLSConfig: a.tls(), Username: a.cluster.Username, Password: a.cluster.Password,
+			})
+		}
+	default:
+		seeds = append(seeds, *a.single)
+	}
+	return seeds
+}
+
+// tls is nil unless the scheme begins with rediss.
+func (a Address) tls() *tls.Config {
+	switch a.mode {
+	case sentinel:
+		return a.failover.TLSConfig
+	case cluster:
+		return a.cluster.TLSConfig
+	default:
+		return a.single.TLSConfig
+	}
+}

@@ -1,0 +1,114 @@
+package redisurl
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"syscall"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Check says why the address cannot be used, and what to write instead. One of its hosts
+// answering is enough. ctx must have a deadline.
+func (a Address) Check(ctx context.Context) error {
+	seeds := a.seeds()
+	answers := make(chan error, len(seeds))
+	for _, seed := range seeds {
+		go func() { answers <- a.checkSeed(ctx, seed) }()
+	}
+	var failures []error
+	for range seeds {
+		err := <-answers
+		if err == nil {
+			return a.checkData(ctx)
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+func (a Address) checkSeed(ctx context.Context, seed redis.Options) error {
+	if err := a.greet(ctx, seed); err != nil {
+		return fmt.Errorf("%s: %w", seed.Addr, a.explain(err))
+	}
+	return nil
+}
+
+func (a Address) greet(ctx context.Context, seed redis.Options) error {
+	// go-redis retries a failed dial and logs it to stderr, so knock first.
+	conn, err := redis.NewDialer(&seed)(ctx, seed.Network, seed.Addr)
+	if err != nil {
+		return err
+	}
+	_ = conn.Close()
+
+	seed.ContextTimeoutEnabled, seed.MaxRetries, seed.DialerRetries = true, -1, 1
+	client := redis.NewClient(&seed)
+	defer client.Close()
+	if err := client.Ping(ctx).Err(); redis.IsAuthError(err) && a.mode == sentinel {
+		return fmt.Errorf("%w; a Sentinel's own credentials go in the options sentinel_username and sentinel_password", err)
+	} else if err != nil {
+		return err
+	}
+
+	hello := redis.NewMapStringInterfaceCmd(ctx, "hello")
+	_ = client.Process(ctx, hello) // a proxy may not know it, and is taken at the URL's word
+	if found, _ := hello.Val()["mode"].(string); forms[mode(found)] != "" && mode(found) != a.mode {
+		return a.wrongMode(mode(found))
+	}
+	if a.mode != sentinel {
+		return nil
+	}
+	err = client.Do(ctx, "sentinel", "get-master-addr-by-name", a.failover.MasterName).Err()
+	if errors.Is(err, redis.Nil) {
+		return fmt.Errorf("this Sentinel knows no master named %q", a.failover.MasterName)
+	}
+	return err
+}
+
+func (a Address) wrongMode(found mode) error {
+	scheme := "redis"
+	if a.tls() != nil {
+		scheme = "rediss"
+	}
+	what := map[mode]string{standalone: "neither a Sentinel nor a node of a cluster", sentinel: "a Sentinel", cluster: "a node of a cluster"}
+	return fmt.Errorf("this is %s, so write %s%s", what[found], scheme, forms[found])
+}
+
+// checkData follows a seed to the servers that hold the keys.
+func (a Address) checkData(ctx context.Context) error {
+	if a.mode == standalone {
+		return nil
+	}
+	if _, err := a.Version(ctx); err != nil {
+		return fmt.Errorf("a host answers, but not the master that it names: %w", a.explain(err))
+	}
+	return nil
+}
+
+// explain adds the likely cure to the errors of TLS, which name none.
+func (a Address) explain(err error) error {
+	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
+	_, misnamed := errors.AsType[x509.HostnameError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	config := a.tls()
+	switch {
+	case untrusted:
+		return fmt.Errorf("%w; give the authority that signed the server's certificate in the option tls_ca_cert_file", err)
+	case misnamed:
+		return fmt.Errorf("%w; give the name in the server's certificate in the option tls_server_name", err)
+	case config == nil && hungUp:
+		return fmt.Errorf("%w; if the server expects TLS, begin the URL with rediss", err)
+	case config != nil && (notTLS || errors.Is(err, context.DeadlineExceeded)):
+		return fmt.Errorf("%w; if the server does not speak TLS, begin the URL with redis", err)
+	case config != nil && (hungUp || strings.Contains(err.Error(), "remote error: tls")):
+		return fmt.Errorf("%w; the server may want a client certificate that it trusts, in the options tls_cert_file and tls_key_file", err)
+	}
+	return err
+}
