@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -58,7 +59,7 @@ func expectConsoleShowsALease(t *testing.T, server *running, databaseURL string,
 	pool := must(pgxpool.New(t.Context(), databaseURL))(t)
 	defer pool.Close()
 	check(t, jobs.Migrate(t.Context(), pool))
-	client := must(jobs.New(pool, rdb, jobs.Config{Jobs: []jobs.Job{{
+	client := must(jobs.New(pool, rdb, jobs.Config{Logger: slog.New(slog.DiscardHandler), Jobs: []jobs.Job{{
 		Name: "close-day", Resource: "ledger",
 		Work: func(context.Context, *jobs.Run) error {
 			expectPhrases(t, "the console", server.expectStatus("GET /console/resources", "", http.StatusOK), "left unless renewed")
@@ -101,7 +102,6 @@ func TestTheCommandOnSentinelOverTLS(t *testing.T) {
 	server := begin(t, append(servers, "serve", anyPort)...).ready()
 	server.expectStatus(safeRun, "", http.StatusOK)
 	group.FailOver()
-	group.Sentinels[0].Kill()
 	server.awaitHealth(http.StatusOK)
 	expectPhrases(t, "a run after the failover", server.expectStatus(safeRun, "", http.StatusOK), "HELD")
 	expectConsoleShowsALease(t, server, database, group.NewClient())
@@ -111,13 +111,24 @@ func TestTheCommandOnSentinelOverTLS(t *testing.T) {
 	server.awaitHealth(http.StatusServiceUnavailable)
 }
 
+// Without TLS, whose handshake would give the frozen one away.
+func TestTheCommandOnSentinelsOfWhichOneIsFrozenAndOneIsDead(t *testing.T) {
+	t.Parallel()
+	group := topology.Redis(t).StartSentinel()
+	group.Sentinels[0].Freeze()
+	group.Sentinels[1].Kill()
+	server := begin(t, append(at(servertest.Shared(t).DatabaseURL, group.URL()), "serve", anyPort)...).ready()
+	server.awaitHealth(http.StatusOK)
+	expectPhrases(t, "a run", server.expectStatus(safeRun, "", http.StatusOK), "HELD")
+}
+
 func TestTheCommandOnAClusterOverTLS(t *testing.T) {
 	t.Parallel()
 	site, database := withTLS(t), topology.StartPostgres(t, nil).URL()
 	cluster := site.StartCluster()
 	servers := at(database, cluster.URL())
 	expectLabWorks(t, servers, cluster.Nodes...)
-	jobsafetyAt(t, at(database, site.URL("", "", cluster.Nodes[0])), "run", "lease-overrun").
+	jobsafetyAt(t, at(database, site.URL("", "/1", cluster.Nodes[0])), "run", "lease-overrun").
 		expectFailure("this is a node of a cluster, so write rediss+cluster://")
 
 	// The URL need not name the node that evicts.
@@ -137,7 +148,7 @@ func TestTheCommandOnAClusterOverTLS(t *testing.T) {
 	expectPhrases(t, "a run after the failover", server.expectStatus(safeRun, "", http.StatusOK), "HELD")
 	jobsafetyAt(t, servers, "run", "lease-overrun").expect(0, "STALE_FENCE")
 
-	cluster.Nodes[2].Kill() // with no replica
+	cluster.Nodes[2].Freeze() // and it has no replica
 	for _, n := range cluster.Nodes[:2] {
 		n.Do("CONFIG", "SET", "cluster-node-timeout", 500)
 	}

@@ -39,6 +39,7 @@ func (a Address) NewClient() redis.UniversalClient {
 	case sentinel:
 		o := *a.failover
 		o.ContextTimeoutEnabled, o.PoolSize, o.MaxRetries, o.DialerRetries = true, poolSize, retries, retries
+		o.Dialer = dialAwake(o.TLSConfig, o.DialTimeout)
 		return redis.NewFailoverClient(&o)
 	case cluster:
 		o := *a.cluster // it retries as it follows redirects, up to MaxRedirects
@@ -50,27 +51,6 @@ func (a Address) NewClient() redis.UniversalClient {
 		o.ContextTimeoutEnabled, o.PoolSize, o.MaxRetries, o.DialerRetries = true, poolSize, retries, retries
 		return redis.NewClient(&o)
 	}
-}
-
-// seeds has options for each server that the URL names.
-func (a Address) seeds() (seeds []redis.Options) {
-	switch a.mode {
-	case sentinel:
-		for _, addr := range a.failover.SentinelAddrs {
-			seeds = append(seeds, redis.Options{
-				Network: "tcp", Addr: addr, TLSConfig: a.tls(), Username: a.failover.SentinelUsername, Password: a.failover.SentinelPassword,
-			})
-		}
-	case cluster:
-		for _, addr := range a.cluster.Addrs {
-			seeds = append(seeds, redis.Options{
-				Network: "tcp", Addr: addr, TLSConfig: a.tls(), Username: a.cluster.Username, Password: a.cluster.Password,
-			})
-		}
-	default:
-		seeds = append(seeds, *a.single)
-	}
-	return seeds
 }
 
 // tls is nil unless the scheme begins with rediss.

@@ -16,40 +16,27 @@ import (
 // Check says why the address cannot be used, and what to write instead. One of its hosts
 // answering is enough. ctx must have a deadline.
 func (a Address) Check(ctx context.Context) error {
-	seeds := a.seeds()
-	answers := make(chan error, len(seeds))
-	for _, seed := range seeds {
-		go func() { answers <- a.checkSeed(ctx, seed) }()
+	seed, err := a.askSeeds(ctx, func(ctx context.Context, client *redis.Client) (string, error) {
+		return client.Options().Addr, a.greet(ctx, client)
+	})
+	if err != nil {
+		return err
 	}
-	var failures []error
-	for range seeds {
-		err := <-answers
-		if err == nil {
-			return a.checkData(ctx)
-		}
-		failures = append(failures, err)
+	if err = a.reachKeys(ctx, seed); err != nil && a.mode != standalone {
+		return fmt.Errorf("%s answers, but not the master that it names: %w", seed, a.explain(err))
 	}
-	return errors.Join(failures...)
+	return err
 }
 
-func (a Address) checkSeed(ctx context.Context, seed redis.Options) error {
-	if err := a.greet(ctx, seed); err != nil {
-		return fmt.Errorf("%s: %w", seed.Addr, a.explain(err))
-	}
-	return nil
-}
-
-func (a Address) greet(ctx context.Context, seed redis.Options) error {
-	// go-redis retries a failed dial and logs it to stderr, so knock first.
-	conn, err := redis.NewDialer(&seed)(ctx, seed.Network, seed.Addr)
+func (a Address) greet(ctx context.Context, client *redis.Client) error {
+	// go-redis logs a failed dial to stderr, so knock first.
+	seed := client.Options()
+	conn, err := seed.Dialer(ctx, seed.Network, seed.Addr)
 	if err != nil {
 		return err
 	}
 	_ = conn.Close()
 
-	seed.ContextTimeoutEnabled, seed.MaxRetries, seed.DialerRetries = true, -1, 1
-	client := redis.NewClient(&seed)
-	defer client.Close()
 	if err := client.Ping(ctx).Err(); redis.IsAuthError(err) && a.mode == sentinel {
 		return fmt.Errorf("%w; a Sentinel's own credentials go in the options sentinel_username and sentinel_password", err)
 	} else if err != nil {
@@ -80,15 +67,23 @@ func (a Address) wrongMode(found mode) error {
 	return fmt.Errorf("this is %s, so write %s%s", what[found], scheme, forms[found])
 }
 
-// checkData follows a seed to the servers that hold the keys.
-func (a Address) checkData(ctx context.Context) error {
-	if a.mode == standalone {
-		return nil
+// reachKeys goes where the keys are, as a client will. On a cluster it is content with the master of one slot.
+func (a Address) reachKeys(ctx context.Context, seed string) error {
+	if a.mode == cluster {
+		options := *a.cluster
+		options.Addrs, a.cluster = []string{seed}, &options
 	}
-	if _, err := a.Version(ctx); err != nil {
-		return fmt.Errorf("a host answers, but not the master that it names: %w", a.explain(err))
+	client := a.NewClient()
+	defer client.Close()
+	nodes, ok := client.(*redis.ClusterClient)
+	if !ok {
+		return client.Ping(ctx).Err()
 	}
-	return nil
+	master, err := nodes.MasterForKey(ctx, "")
+	if err != nil {
+		return err
+	}
+	return master.Ping(ctx).Err()
 }
 
 // explain adds the likely cure to the errors of TLS, which name none.

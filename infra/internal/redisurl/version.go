@@ -5,18 +5,18 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// Version fails if Redis is down. It dials afresh, because go-redis goes on refusing for a while after failed dials.
+// Version fails if Redis is down. It dials afresh, because go-redis goes on refusing for a while
+// after failed dials. ctx must have a deadline.
 func (a Address) Version(ctx context.Context) (string, error) {
+	if a.mode == cluster {
+		return a.askSeeds(ctx, clusterVersion)
+	}
 	client := a.NewClient()
 	defer client.Close()
-	if nodes, ok := client.(*redis.ClusterClient); ok {
-		return clusterVersion(ctx, nodes)
-	}
 	return version(ctx, client)
 }
 
@@ -32,23 +32,10 @@ func version(ctx context.Context, server redis.UniversalClient) (string, error) 
 	return cmp.Or(info.Item("Server", "redis_version"), "unknown"), nil
 }
 
-// clusterVersion takes the word of any master that the cluster is up, since one that has been replaced may stay listed.
-func clusterVersion(ctx context.Context, nodes *redis.ClusterClient) (string, error) {
-	var found atomic.Pointer[string]
-	err := nodes.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
-		if strings.Contains(master.ClusterInfo(ctx).Val(), "cluster_state:fail") {
-			return errClusterDown
-		}
-		v, err := version(ctx, master)
-		if err == nil {
-			found.Store(&v)
-		}
-		return err
-	})
-	if v := found.Load(); v != nil {
-		return *v, nil
+// clusterVersion takes a node's word for whether the cluster is up.
+func clusterVersion(ctx context.Context, node *redis.Client) (string, error) {
+	if strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:fail") {
+		return "", errors.New("some slots have no master")
 	}
-	return "", cmp.Or(err, errClusterDown)
+	return version(ctx, node)
 }
-
-var errClusterDown = errors.New("the cluster is down: some slots have no master")

@@ -131,5 +131,8 @@ func (n *Node) catchUp(master *Node) {
 	})
 }
 
+// Freeze stops the server until the test ends. It still accepts connections.
+func (n *Node) Freeze() { must(n.t, n.process.Signal(syscall.SIGSTOP)) }
+
 // Kill ends the server without notice.
 func (n *Node) Kill() { n.end(syscall.SIGKILL) }
