@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,12 +47,15 @@ func Start(ctx context.Context) (*Server, error) {
 	return s, nil
 }
 
+// Address is the host and port that the server listens on.
+func (s *Server) Address() string { return strings.TrimPrefix(s.url, "http://") }
+
 // Close stops the server.
 func (s *Server) Close() { _ = s.http.Close() }
 
 // Open creates an account with an empty ledger. Its name must be hard to guess.
 func (s *Server) Open(name string, kind lab.ProviderKind) *Account {
-	account := &Account{URL: s.url + "/" + name + "/operations", careful: kind == lab.CarefulProvider}
+	account := &Account{URL: s.url + "/" + name + "/operations", careful: kind == lab.CarefulProvider, lines: map[engine.OperationID]int{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.accounts[name] = account
@@ -92,6 +96,7 @@ type Account struct {
 
 	mu      sync.Mutex
 	ledger  []lab.LedgerLine
+	lines   map[engine.OperationID]int
 	toDrop  int
 	dropped int
 }
@@ -128,6 +133,7 @@ func (a *Account) apply(w http.ResponseWriter, r *http.Request) {
 	if line == 0 {
 		a.ledger = append(a.ledger, lab.LedgerLine{Operation: id, Effect: operation.Effect})
 		line = len(a.ledger)
+		a.lines[id] = line
 	}
 	if a.dropped < a.toDrop {
 		a.dropped++
@@ -152,5 +158,5 @@ func (a *Account) find(id engine.OperationID) int {
 	if !a.careful {
 		return 0
 	}
-	return 1 + slices.IndexFunc(a.ledger, func(line lab.LedgerLine) bool { return line.Operation == id })
+	return a.lines[id]
 }
