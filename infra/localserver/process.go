@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -65,6 +66,27 @@ func (p *Process) Stop() error {
 		return nil
 	}
 	return p.child.stop()
+}
+
+// Crash ends the server without letting it save anything, and waits until it is gone.
+// PostgreSQL then recovers from its log at the next Start, and Redis loads its last snapshot, if any.
+func (p *Process) Crash() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// PostgreSQL's immediate shutdown. SIGKILL would reach only its first process, and leak shared memory.
+	signal := syscall.SIGQUIT
+	if p.product.key == redis.key {
+		signal = syscall.SIGKILL
+	}
+	if err := p.child.cmd.Process.Signal(signal); err != nil {
+		return fmt.Errorf("crashing %s: %w", p.product.name, err)
+	}
+	select {
+	case <-p.child.done:
+		return nil
+	case <-time.After(stopLimit):
+		return fmt.Errorf("%s still runs %s after it was crashed", p.product.name, stopLimit)
+	}
 }
 
 // PID returns the server's process id, or 0 if it is not running. Do not

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 )
 
 // Options says which servers to start and where they keep their data.
@@ -69,6 +70,10 @@ func (s *Servers) startMissing(ctx context.Context, dataDir string, report progr
 	}
 	return nil
 }
+
+// SocketDir creates a directory that only this user can enter, whose path is short enough
+// for sockets. It goes when the private servers do, of which there must be one.
+func (s *Servers) SocketDir() (string, error) { return os.MkdirTemp(s.space.temp, "") }
 
 // Close stops the servers that Start started and removes their temporary
 // files. Calling it again does nothing.
