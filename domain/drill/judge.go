@@ -1,0 +1,150 @@
+package drill
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/invariant"
+)
+
+// examples bounds the violations of one invariant that a report spells out.
+const examples = 3
+
+// Judge never looks at the mode, and takes no word of the engine's for a commit or an applied effect.
+func Judge(options Options, e Evidence) Report {
+	j := judge{found: map[invariant.Name]int{}, Report: Report{
+		Mode: options.Mode, Seed: options.Seed, Workers: options.Workers,
+		Seconds: e.Elapsed.Round(100 * time.Millisecond).Seconds(), LeaseTTLSeconds: LeaseTTL.Seconds(),
+		Commits: len(e.Rows), StaleRejected: e.StaleRejected, StaleCutOff: e.StaleCutOff,
+		Faults: Tally{}, Takeover: distributions(e.Takeovers), TakeoverHistogram: histogram(e.Takeovers),
+		Doubts: append([]string{}, e.Doubts...), Violations: []invariant.Violation{},
+	}}
+	for _, d := range Kinds() {
+		j.Faults[d.Kind] = e.Faults[d.Kind]
+	}
+	for _, counter := range e.Counters {
+		j.counter(counter, e.Rows)
+	}
+	j.answers(e)
+	j.effects(e)
+
+	j.Verdict = invariant.VerdictOf(j.Violations)
+	if j.Verdict == invariant.Held && e.StaleRejected == 0 {
+		j.Doubts = append(j.Doubts, "No stale commit was refused, so no fence was put to the test.")
+	}
+	if j.Verdict == invariant.Held && len(j.Doubts) > 0 {
+		j.Verdict = Inconclusive
+	}
+	return j.Report
+}
+
+type judge struct {
+	Report
+	found map[invariant.Name]int
+}
+
+func (j *judge) add(v invariant.Violation) {
+	j.ViolationCount++
+	if j.found[v.Invariant]++; j.found[v.Invariant] <= examples {
+		j.Violations = append(j.Violations, v)
+	}
+}
+
+func (j *judge) addf(name invariant.Name, format string, args ...any) {
+	j.add(invariant.Violation{Invariant: name, Steps: []int{}, Explanation: fmt.Sprintf(format, args...)})
+}
+
+// counter judges one counter's commits. Its versions order them exactly, so they are the steps, and no clock is needed.
+func (j *judge) counter(counter Counter, rows []Row) {
+	var history invariant.History
+	for _, row := range rows {
+		if row.Counter == counter.Number {
+			history.Executions = append(history.Executions, invariant.Execution{
+				Worker: row.Worker, Request: row.Request, Token: row.Token,
+				Read:      invariant.Moment{Order: 2*row.Read + 1, Step: row.Read},
+				Committed: invariant.Moment{Order: 2 * row.Wrote, Step: row.Wrote},
+				Stored:    invariant.Stored{Business: true, Checkpoint: true, Execution: true}, // answers checks this from outside
+			})
+		}
+	}
+	if commits := len(history.Executions); counter.Value != commits {
+		j.LostUpdates += max(0, commits-counter.Value)
+		j.addf(invariant.NoStaleWrite, "Counter %d stands at %d after %s.", counter.Number, counter.Value, counted(commits, "commit"))
+	}
+	for _, v := range invariant.Check(history) {
+		switch v.Invariant {
+		case invariant.OncePerTick:
+			j.DuplicateTicks++
+		case invariant.NoStaleWrite:
+			j.StaleWrites++
+		default: // it is a violation all the same
+		}
+		v.Explanation = fmt.Sprintf("Counter %d: %s", counter.Number, v.Explanation)
+		j.add(v)
+	}
+}
+
+// answers holds what each worker was told against the rows.
+func (j *judge) answers(e Evidence) {
+	stored := make(map[string]bool, len(e.Rows))
+	for _, row := range e.Rows {
+		stored[row.Attempt] = true
+	}
+	for _, attempt := range e.Acknowledged {
+		if !stored[attempt] {
+			j.LostCommits++
+			j.addf(invariant.AllOrNothing, "%s was told that it had committed, but its row is gone.", attempt)
+		}
+	}
+	for _, attempt := range e.Denied {
+		if stored[attempt] {
+			j.PhantomCommits++
+			j.addf(invariant.AllOrNothing, "%s was told that it had not committed, but its row is stored.", attempt)
+		}
+	}
+}
+
+// effects holds the ledger against the rows. The step of an application is its line in the ledger.
+func (j *judge) effects(e Evidence) {
+	effects := map[string]invariant.Effect{}
+	for _, row := range e.Rows {
+		if row.Effect != "" {
+			effects[row.Effect] = invariant.Effect{Committed: invariant.Moment{Order: 1, Step: row.Wrote}}
+		}
+	}
+	j.Effects = len(effects)
+	for i, key := range e.Ledger {
+		effect := effects[key]
+		effect.Applied = append(effect.Applied, invariant.Moment{Order: 2 + i, Step: 1 + i})
+		effects[key] = effect
+	}
+
+	var history invariant.History
+	open := 0
+	for _, key := range slices.Sorted(maps.Keys(effects)) {
+		effect := effects[key]
+		effect.Key, effect.State = key, e.Outbox[key]
+		history.Effects = append(history.Effects, effect)
+
+		j.DuplicateEffects += max(0, len(effect.Applied)-1)
+		switch effect.State {
+		case engine.EffectInReview:
+			j.EffectsInReview++
+		case "", engine.EffectConfirmed:
+			if len(effect.Applied) == 0 {
+				j.LostEffects++
+			}
+		default: // the provider declines nothing, and nobody abandons anything
+			open++
+		}
+	}
+	for _, v := range invariant.Check(history) {
+		j.add(v)
+	}
+	if open > 0 {
+		j.Doubts = append(j.Doubts, fmt.Sprintf("The outbox did not drain: it still owes %s.", counted(open, "effect")))
+	}
+}

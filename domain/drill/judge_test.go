@@ -1,0 +1,155 @@
+package drill_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/jobsafety/jobsafety/domain/drill"
+	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/invariant"
+)
+
+// sound is the evidence of n serial commits to one counter, each acknowledged and with an effect that was applied.
+func sound(n int) drill.Evidence {
+	e := drill.Evidence{Counters: []drill.Counter{{Number: 1, Value: n, Version: n}}, Outbox: map[string]engine.EffectState{}, StaleRejected: 1}
+	for i := range n {
+		attempt, key := fmt.Sprint("attempt-", i), fmt.Sprint("add/", i)
+		e.Rows = append(e.Rows, drill.Row{Attempt: attempt, Worker: "w", Request: key, Effect: key, Counter: 1, Read: i, Wrote: i + 1})
+		e.Acknowledged, e.Ledger, e.Outbox[key] = append(e.Acknowledged, attempt), append(e.Ledger, key), engine.EffectConfirmed
+	}
+	return e
+}
+
+func TestEachHarmIsFoundAndCountedOnItsOwn(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*drill.Evidence)
+		harm  []drill.Figure
+		says  string
+	}{
+		"a stale write": {
+			func(e *drill.Evidence) { e.Rows[4].Read, e.Counters[0].Value = 1, 2 },
+			[]drill.Figure{{"Stale writes", 1}, {"Lost updates", 3}}, "read at step 1 and committed at step 5",
+		},
+		"a counter that is behind its rows": {
+			func(e *drill.Evidence) { e.Counters[0].Value = 4 },
+			[]drill.Figure{{"Lost updates", 1}}, "stands at 4 after 5 commits",
+		},
+		"a key that committed twice": {
+			func(e *drill.Evidence) { e.Rows[3].Request = "add/0" },
+			[]drill.Figure{{"Duplicate ticks", 1}}, "committed add/0 at step 4",
+		},
+		"an acknowledged commit that a crash undid": {
+			func(e *drill.Evidence) { e.Acknowledged = append(e.Acknowledged, "attempt-9") },
+			[]drill.Figure{{"Acknowledged commits that are gone", 1}}, "attempt-9 was told that it had committed",
+		},
+		"a commit that landed after its worker had given up": {
+			func(e *drill.Evidence) { e.Denied = []string{"attempt-2", "attempt-9"} },
+			[]drill.Figure{{"Denied commits that landed", 1}}, "attempt-2 was told that it had not",
+		},
+		"an effect that was applied again": {
+			func(e *drill.Evidence) { e.Ledger = append(e.Ledger, "add/1") },
+			[]drill.Figure{{"Duplicate effects", 1}}, "applied add/1 at step 2, and again at step 6",
+		},
+		"an effect that was confirmed and not applied": {
+			func(e *drill.Evidence) { e.Ledger = e.Ledger[1:] },
+			[]drill.Figure{{"Lost effects", 1}}, "never applied",
+		},
+		"an effect that nobody has": {
+			func(e *drill.Evidence) { e.Ledger, e.Outbox = e.Ledger[1:], nil },
+			[]drill.Figure{{"Lost effects", 1}}, "neither applied nor stored",
+		},
+		"an effect without a commit": {
+			func(e *drill.Evidence) { e.Ledger = append(e.Ledger, "add/9") },
+			nil, "before any commit had asked for it",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			evidence := sound(5)
+			c.spoil(&evidence)
+			report := drill.Judge(drill.Options{}, evidence)
+			if harm := slices.DeleteFunc(report.Harm(), func(f drill.Figure) bool { return f.Count == 0 }); !slices.Equal(harm, c.harm) {
+				t.Errorf("the harm is %v, want %v", harm, c.harm)
+			}
+			if said := fmt.Sprint(report.Violations); report.Verdict != invariant.Violated || !strings.Contains(said, c.says) {
+				t.Errorf("%s with %s; want a violation that says %q", report.Verdict, said, c.says)
+			}
+		})
+	}
+}
+
+func TestHeldHasToBeEarned(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(*drill.Evidence)
+		verdict invariant.Verdict
+	}{
+		"sound":                {func(*drill.Evidence) {}, invariant.Held},
+		"an effect in review":  {func(e *drill.Evidence) { e.Ledger, e.Outbox["add/0"] = e.Ledger[1:], engine.EffectInReview }, invariant.Held},
+		"nobody refused":       {func(e *drill.Evidence) { e.StaleRejected, e.StaleCutOff = 0, 3 }, drill.Inconclusive},
+		"not drained":          {func(e *drill.Evidence) { e.Ledger, e.Outbox["add/0"] = e.Ledger[1:], engine.EffectUnknown }, drill.Inconclusive},
+		"a counter locked out": {func(e *drill.Evidence) { e.Doubts = []string{"stuck"} }, drill.Inconclusive},
+		"harm despite a doubt": {func(e *drill.Evidence) { e.Doubts, e.Counters[0].Value = []string{"stuck"}, 0 }, invariant.Violated},
+	} {
+		evidence := sound(5)
+		c.change(&evidence)
+		report := drill.Judge(drill.Options{}, evidence)
+		if report.Verdict != c.verdict || (len(report.Doubts) == 0) != (c.verdict == invariant.Held) {
+			t.Errorf("%s: %s with doubts %q, want %s", name, report.Verdict, report.Doubts, c.verdict)
+		}
+	}
+}
+
+func TestALongHistoryGivesAShortReport(t *testing.T) {
+	const commits = 50_000
+	evidence := sound(commits)
+	for i := range evidence.Rows {
+		evidence.Rows[i].Read = 0
+	}
+	if r := drill.Judge(drill.Options{}, evidence); r.StaleWrites != commits-1 || r.ViolationCount != commits-1 || len(r.Violations) != 3 {
+		t.Errorf("%d stale writes, %d violations, %d spelled out", r.StaleWrites, r.ViolationCount, len(r.Violations))
+	}
+}
+
+func BenchmarkJudge(b *testing.B) {
+	evidence := sound(500_000)
+	for b.Loop() {
+		drill.Judge(drill.Options{}, evidence)
+	}
+}
+
+func TestNoTakeoverIsDropped(t *testing.T) {
+	var e drill.Evidence
+	for took := drill.LeaseTTL; took < 2*drill.LeaseTTL; took += drill.LeaseTTL / 10 {
+		e.Takeovers = append(e.Takeovers, drill.Takeover{Kind: drill.FreezeHolding, Counter: 1, Took: took})
+	}
+	e.Takeovers = append(e.Takeovers,
+		drill.Takeover{Kind: drill.FreezeInTransaction, Counter: 1, Took: 9 * drill.LeaseTTL, ThawedFirst: true, Disturbed: true},
+		drill.Takeover{Kind: drill.KillHolding, Counter: drill.TickCounter})
+	report := drill.Judge(drill.Options{}, e)
+
+	slow := drill.Distribution{N: 1, Min: 9, P50: 9, P90: 9, P99: 9, Max: 9, ThawedFirst: 1}
+	named := func(group string, d drill.Distribution) drill.Distribution {
+		d.Group = group
+		return d
+	}
+	want := []drill.Distribution{
+		{Group: "all", N: 11, Min: 1, P50: 1.5, P90: 1.9, P99: 9, Max: 9, ThawedFirst: 1, Never: 1},
+		{Group: "frozen", N: 10, Min: 1, P50: 1.4, P90: 1.8, P99: 1.9, Max: 1.9},
+		named("frozen in transaction", slow),
+		{Group: "killed", Never: 1},
+		{Group: "with triggers", N: 11, Min: 1, P50: 1.5, P90: 1.9, P99: 9, Max: 9, ThawedFirst: 1},
+		{Group: "ticks only", Never: 1},
+		{Group: "servers well", N: 10, Min: 1, P50: 1.4, P90: 1.8, P99: 1.9, Max: 1.9, Never: 1},
+		named("during a server fault", slow),
+	}
+	if diff := cmp.Diff(want, report.Takeover); diff != "" {
+		t.Error(diff)
+	}
+	bins := slices.DeleteFunc(report.TakeoverHistogram, func(b drill.Bin) bool { return b.N == 0 })
+	if want := []drill.Bin{{1, 3}, {1.25, 2}, {1.5, 3}, {1.75, 2}, {3, 1}}; !slices.Equal(bins, want) {
+		t.Errorf("the histogram is %v, want %v", bins, want)
+	}
+}
