@@ -14,6 +14,8 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 )
 
 // Exit statuses.
@@ -33,6 +35,7 @@ type commandLine struct {
 	Run     runCommand     `cmd:"" help:"Run one scenario."`
 	Diff    diffCommand    `cmd:"" help:"Run one scenario in both modes, side by side."`
 	Explore exploreCommand `cmd:"" help:"Play every interleaving of a scenario, within bounds."`
+	Drill   drillCommand   `cmd:"" help:"Freeze, kill and cut off real worker processes, and judge what they stored."`
 	Migrate migrateCommand `cmd:"" help:"Apply the production schema."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
@@ -45,6 +48,7 @@ type process struct {
 }
 
 func main() {
+	drill.WorkIfAsked()
 	logging.Disable() // go-redis would print each failed dial; the dashboard reports an outage itself
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once

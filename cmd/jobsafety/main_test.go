@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
@@ -18,6 +19,7 @@ import (
 var scratch string
 
 func TestMain(m *testing.M) {
+	drill.WorkIfAsked()
 	logging.Disable() // as main does
 	var err error
 	if scratch, err = os.MkdirTemp("", "jobsafety-command-"); err == nil {

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jobsafety/jobsafety/domain/drill"
+	"github.com/jobsafety/jobsafety/domain/invariant"
+	"github.com/jobsafety/jobsafety/infra/servertest"
+)
+
+func TestDrillRefusesBeforeAnyServerStarts(t *testing.T) {
+	for line, cause := range map[string]string{
+		"--workers 1":                        "from 2 to 12",
+		"--duration forever":                 `such as 30s or 2m, not "forever"`,
+		"--seed 1.5":                         "the seed must be a whole number",
+		"--mode risky":                       "valid: SAFE, UNSAFE",
+		"--mode UNSAFE":                      "add --profile lab-unsafe --unsafe-enabled",
+		"--mode unsafe --profile lab-unsafe": "add --unsafe-enabled",
+		"--mode unsafe --unsafe-enabled":     "add --profile lab-unsafe",
+		"--profile prod":                     "prod turns the lab off",
+		"--mode unsafe --unsafe-enabled --profile lab-unsafe,prod": "remove prod",
+	} {
+		if r := jobsafety(t, strings.Fields("drill "+line)...).expectFailure(cause); strings.Contains(r.stderr, "Starting") {
+			t.Errorf("%q started a server before it failed", line)
+		}
+	}
+	jobsafety(t, "drill", "--help").expect(0,
+		fmt.Sprintf("from %d to %d (default %d)", drill.MinWorkers, drill.MaxWorkers, drill.DefaultWorkers), drill.DurationText(drill.MaxDuration))
+}
+
+func TestDrillLeavesConfiguredServersAlone(t *testing.T) {
+	m := newMachine(t)
+	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
+	defer listener.Close()
+	var calls atomic.Int32
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			calls.Add(1)
+			_ = conn.Close()
+		}
+	}()
+	address, data := listener.Addr().String(), filepath.Join(m.state, "data")
+	r := spawn(t, []string{"TMPDIR=" + m.temp, "JOBSAFETY_REDIS_URL=redis://" + address},
+		"drill", "--database-url", "postgres://"+address+"/db", "--data-dir", data, "--workers=2", "--duration=1", "--seed=5", "--json").wait()
+
+	expectPhrases(t, "stderr", r.stderr, "starts its own", "with seed 5")
+	if _, err := os.Stat(data); err == nil || calls.Load() > 0 || m.hasServers() {
+		t.Errorf("data directory made: %t; connections: %d; servers left: %t", err == nil, calls.Load(), m.hasServers())
+	}
+	var fields map[string]json.RawMessage
+	check(t, json.Unmarshal([]byte(r.stdout), &fields))
+	for name := range strings.FieldsSeq("commits staleRejected lostUpdates duplicateTicks duplicateEffects lostEffects faults verdict") {
+		if fields[name] == nil {
+			t.Errorf("no %q in %s", name, r.stdout)
+		}
+	}
+	// One second is seldom enough for a stale worker.
+	report := decode[drill.Report](r)
+	if report.StaleRejected > 0 {
+		r.expect(0, string(invariant.Held))
+	} else {
+		expectPhrases(t, "stderr", r.expect(2, string(drill.Inconclusive)).stderr, "inconclusive", "No stale commit was refused")
+	}
+	if report.Commits == 0 || report.Seed != 5 || len(report.Faults) != len(drill.Kinds()) {
+		t.Errorf("the report is %s", r.stdout)
+	}
+}
+
+func TestCtrlCJudgesTheDrillSoFar(t *testing.T) {
+	m := newMachine(t)
+	drilling := m.spawn(unsafely("drill", "--mode=UNSAFE", "--duration=15m", "--seed=1")...)
+	lost := regexp.MustCompile(`[1-9]\d* updates lost`)
+	servertest.Eventually(t, "a lost update", func() bool { return lost.MatchString(drilling.stderr.String()) || drilling.ended() })
+	drilling.interrupt().expect(1, "UNSAFE drill: 6 workers", "No stale write: Counter", "VIOLATED: ")
+	if m.hasServers() {
+		t.Error("servers were left behind")
+	}
+}
+
+func TestSafeWorkersHaveOnlyThePublicPackage(t *testing.T) {
+	const internal = "infra/sandbox/drill/internal/"
+	allowed := []string{"infra/jobs", internal + "fenced", internal + "load", internal + "wire"}
+	for _, dir := range allowed[1:] {
+		for name, source := range productFiles(t, dir) {
+			for _, imported := range imports(t, name, source) {
+				if within(imported, "cmd", "domain", "infra", "migrations") && !within(imported, allowed...) {
+					t.Errorf("%s imports %s", name, imported)
+				}
+			}
+		}
+	}
+}

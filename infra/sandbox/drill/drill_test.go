@@ -1,0 +1,145 @@
+package drill_test
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobsafety/jobsafety/domain/drill"
+	"github.com/jobsafety/jobsafety/domain/invariant"
+	"github.com/jobsafety/jobsafety/domain/lab"
+	drills "github.com/jobsafety/jobsafety/infra/sandbox/drill"
+)
+
+func TestMain(m *testing.M) {
+	drills.WorkIfAsked()
+	os.Exit(m.Run())
+}
+
+// patience leaves a busy machine several rounds of faults.
+const patience = 3 * time.Minute
+
+type drilling struct {
+	*drills.Runner
+	t *testing.T
+}
+
+// start returns a drill that runs until the test stops it. A worker prints only a panic or a data race.
+func start(t *testing.T, options drill.Options) drilling {
+	d := drilling{drills.NewRunner(lab.Gate{Profiles: []lab.Profile{lab.ProfileLabUnsafe}, UnsafeEnabled: true}, t.Output()), t}
+	t.Cleanup(d.Close)
+	options.Duration = drill.MaxDuration
+	d.check(d.Start(options))
+	d.until("the workers", func(s drill.Status) bool { return s.Phase == drill.Running })
+	return d
+}
+
+func (d drilling) check(err error) {
+	d.t.Helper()
+	if err != nil {
+		d.t.Fatal(err)
+	}
+}
+
+func (d drilling) until(what string, holds func(drill.Status) bool) drill.Status {
+	d.t.Helper()
+	for deadline := time.Now().Add(patience); ; <-time.After(10 * time.Millisecond) {
+		status := d.Status()
+		if holds(status) {
+			return status
+		}
+		if !status.Active() || time.Now().After(deadline) {
+			d.t.Fatalf("still waiting for %s: %+v", what, status)
+		}
+	}
+}
+
+func (d drilling) verdict() drill.Report {
+	d.t.Helper()
+	d.Stop()
+	status := d.until("the verdict", func(s drill.Status) bool { return !s.Active() })
+	d.check(status.Err)
+	d.t.Logf("%+v", *status.Report)
+	return *status.Report
+}
+
+func TestSafeHoldsThroughEveryKindOfFault(t *testing.T) {
+	d := start(t, drill.Options{Mode: lab.Safe, Workers: 4, Seed: 1})
+	seen := d.until("every kind of fault, and a refusal", func(s drill.Status) bool {
+		return len(s.Faults) == len(drill.Kinds()) && s.StaleRejected > 0
+	})
+	r := d.verdict()
+	if r.Verdict != invariant.Held || slices.ContainsFunc(r.Harm(), func(f drill.Figure) bool { return f.Count != 0 }) {
+		t.Errorf("%s, with %v", r.Verdict, r.Harm())
+	}
+	if r.Commits < seen.Commits || seen.Commits == 0 || r.Effects == 0 {
+		t.Errorf("the judge saw %d commits and %d effects, and the workers reported %d commits", r.Commits, r.Effects, seen.Commits)
+	}
+	aimed := r.Faults[drill.FreezeHolding] + r.Faults[drill.FreezeInTransaction] + r.Faults[drill.KillHolding]
+	if all := r.Takeover[0]; all.N != aimed || all.Never != 0 {
+		t.Errorf("%d holders were frozen or killed, and the takeovers are %+v", aimed, all)
+	}
+}
+
+func TestUnsafeLosesUpdates(t *testing.T) {
+	d := start(t, drill.Options{Mode: lab.Unsafe, Workers: 4, Seed: 1})
+	seen := d.until("a lost update", func(s drill.Status) bool { return s.LostUpdates() > 0 })
+	if r := d.verdict(); r.Verdict != invariant.Violated || r.LostUpdates == 0 || r.StaleWrites == 0 || r.StaleRejected != 0 {
+		t.Errorf("%s with %v, after %d lost updates were on show", r.Verdict, r.Harm(), seen.LostUpdates())
+	}
+}
+
+func TestByHand(t *testing.T) {
+	d := start(t, drill.Options{Mode: lab.Safe, Workers: 2, ByHand: true})
+	act := func(action drill.Action, want drill.WorkerState) drill.Worker {
+		t.Helper()
+		d.check(d.Act(t.Context(), 1, action))
+		w := d.Status().Workers[0]
+		if w.State != want {
+			t.Fatalf("after %s the worker is %s", action, w.State)
+		}
+		return w
+	}
+	if err := d.Start(drill.Options{}); !errors.Is(err, drill.ErrRunning) {
+		t.Errorf("a second drill: %v", err)
+	}
+	if _, bad := errors.AsType[lab.InputError](d.Act(t.Context(), 3, drill.Kill)); !bad {
+		t.Error("there is a worker 3")
+	}
+
+	first := act(drill.Thaw, drill.Working)
+	holder := act(drill.Freeze, drill.Frozen)
+	for holder.Holding == 0 { // it took no lease in time
+		act(drill.Thaw, drill.Working)
+		holder = act(drill.Freeze, drill.Frozen)
+	}
+	act(drill.Freeze, drill.Frozen)
+	d.until("a takeover", func(s drill.Status) bool {
+		return slices.ContainsFunc(s.Log, func(e drill.Event) bool { return strings.Contains(e.Text, "took over") })
+	})
+	act(drill.Thaw, drill.Working)
+	d.until("the stale commit's refusal", func(s drill.Status) bool { return s.Workers[0].StaleRejected > 0 })
+
+	act(drill.Freeze, drill.Frozen)
+	act(drill.Kill, drill.Down)
+	d.until("a replacement", func(s drill.Status) bool { return s.Workers[0].State == drill.Working && s.Workers[0].PID != first.PID })
+
+	act(drill.Freeze, drill.Frozen) // for the drill to thaw
+	if r := d.verdict(); r.Verdict != invariant.Held || r.Faults[drill.KillAnywhere] != 1 || r.Faults[drill.FreezeHolding] == 0 {
+		t.Errorf("%s after %v", r.Verdict, r.Faults)
+	}
+	if err := d.Act(t.Context(), 1, drill.Freeze); !errors.Is(err, drill.ErrNotRunning) {
+		t.Errorf("after the end: %v", err)
+	}
+}
+
+func TestTheRunnerKeepsTheGateToo(t *testing.T) {
+	runner := drills.NewRunner(lab.Gate{}, t.Output())
+	defer runner.Close()
+	if err := runner.Start(drill.Options{Mode: lab.Unsafe}); !errors.Is(err, lab.ErrGateClosed) || runner.Status().Active() {
+		t.Errorf("an UNSAFE drill behind a closed gate: %v", err)
+	}
+}
