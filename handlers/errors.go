@@ -10,6 +10,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/jobsafety/jobsafety/domain/drill"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/views"
 )
@@ -53,6 +54,8 @@ func (s *server) classify(c echo.Context, err error) refusal {
 		return refusal{http.StatusNotFound, err.Error()}
 	case errors.Is(err, lab.ErrTooManyRuns):
 		return refusal{http.StatusTooManyRequests, err.Error()}
+	case errors.Is(err, drill.ErrRunning), errors.Is(err, drill.ErrNotRunning), errors.Is(err, drill.ErrBusy):
+		return refusal{http.StatusConflict, err.Error()}
 	case errors.Is(err, echo.ErrNotFound):
 		return refusal{http.StatusNotFound, s.whyMissing(c.Request().URL.Path)}
 	case errors.Is(err, echo.ErrMethodNotAllowed):

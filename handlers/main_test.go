@@ -21,10 +21,12 @@ import (
 	"github.com/jobsafety/jobsafety/infra/console"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
+	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
 func TestMain(m *testing.M) {
+	drill.WorkIfAsked()
 	logging.Disable()
 	os.Exit(servertest.Main(m))
 }
@@ -82,16 +84,18 @@ func start(t *testing.T, s settings) *dashboard {
 	d.worlds = &watchedWorlds{real: sandboxes}
 	stepper := lab.NewStepper(d.worlds, sandboxes, config.Gate, limits, config.Log)
 	explorer := lab.NewExplorer(d.worlds, config.Gate)
+	drills := drill.NewRunner(config.Gate, d.log)
 	production := must(console.Open(t.Context(), servers))(t)
 	config.Health, config.Console, config.Metrics = servers.Health, production, production.Metrics(config.Log)
 	if config.Gate.LabOn() { // the command has no lab under prod, so no route may reach for one
-		config.Stepper, config.Explorer, config.Archive = stepper, explorer, sandboxes
+		config.Stepper, config.Explorer, config.Archive, config.Drills = stepper, explorer, sandboxes, drills
 	}
 
 	d.handler = handlers.New(config)
 	d.server = httptest.NewServer(d.handler)
 	d.stop = sync.OnceFunc(func() {
 		d.server.Close()
+		drills.Close()
 		explorer.Close()
 		stepper.Close()
 		sandboxes.Close()

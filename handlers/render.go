@@ -43,7 +43,7 @@ func (s *server) site(c echo.Context) views.Site {
 // show chooses between the whole page and the part that htmx asked for.
 func show(c echo.Context, site views.Site, page views.Page) error {
 	if target(c) != "" {
-		return render(c, http.StatusOK, views.Partial(page))
+		return render(c, http.StatusOK, views.Partial(site, page))
 	}
 	return render(c, http.StatusOK, views.Document(site, page))
 }

@@ -50,14 +50,17 @@ func (s standing) status(r route) int {
 	unsafe := strings.Contains(r.path, "/unsafe/")
 	runs := strings.HasPrefix(r.path, "/flow/") || strings.HasPrefix(r.path, "/api/") || r.path == "/paste"
 	explores := strings.Contains(r.path, "/explore")
+	drills := strings.HasPrefix(r.path, "/unsafe/drill")
 	switch {
 	case s.stranger && r.path != "/healthz":
 		return http.StatusUnauthorized
 	case unsafe && !s.gateOpen, runs && !s.labOn:
 		return http.StatusNotFound
-	case unsafe && !s.mayUnsafe, (explores || r.path == "/paste" || r.path == "/console/change") && s.viewer:
+	case unsafe && !s.mayUnsafe, (explores || drills || r.path == "/paste" || r.path == "/console/change") && s.viewer:
 		return http.StatusForbidden
-	case r.method == http.MethodPost && (r.path == "/paste" || r.path == "/console/change"), // they have no form
+	case r.path == "/unsafe/drill/stop":
+		return http.StatusSeeOther
+	case r.method == http.MethodPost && (drills || r.path == "/paste" || r.path == "/console/change"), // they have no form
 		strings.HasSuffix(r.path, "?view=none"):
 		return http.StatusBadRequest
 	case strings.HasSuffix(r.path, "/restart"), explores && r.method == http.MethodPost:

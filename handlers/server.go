@@ -11,11 +11,12 @@ import (
 	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/jobsafety/jobsafety/domain/console"
+	"github.com/jobsafety/jobsafety/domain/drill"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/views"
 )
 
-// Config is what the routes need. With the lab off, Stepper, Explorer and Archive are not used.
+// Config is what the routes need. With the lab off, Stepper, Explorer and Archive are not used; nor is Drills, unless the gate is open.
 type Config struct {
 	Version  string
 	Gate     lab.Gate
@@ -24,6 +25,7 @@ type Config struct {
 	Stepper  *lab.Stepper
 	Explorer *lab.Explorer
 	Archive  lab.Archive
+	Drills   drill.Runner
 	Health   func(context.Context) lab.Health
 	Console  console.Store
 	Metrics  http.Handler
@@ -58,6 +60,7 @@ func New(config Config) http.Handler {
 	if s.Gate.Open() {
 		s.flowRoutes(e, "/unsafe/flow", lab.Unsafe, s.requireUnsafe)
 		get(e, views.MatrixPath, s.matrix, s.requireUnsafe)
+		s.drillRoutes(e)
 		e.POST(apiRoot+"/unsafe/scenarios/:scenario/run", s.run(lab.Unsafe), s.requireUnsafe)
 		e.POST(apiRoot+"/unsafe/scenarios/:scenario/diff", s.diff, s.requireUnsafe)
 	}

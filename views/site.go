@@ -3,6 +3,7 @@ package views
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -46,9 +47,18 @@ var (
 	RunSection          = Section{"06", "/run", "Run it"}
 	BoundariesSection   = Section{"07", "/boundaries", "Boundaries"}
 	ConsoleSection      = Section{"", JobsPath, "Console"} // in the navigation, and not in the order of reading
+	DrillSection        = Section{"", DrillPath, "Drill"}  // likewise, for those who may run one
 
 	sections = []Section{ProblemSection, DesignSection, ArchitectureSection, FlowSection, SourceSection, RunSection, BoundariesSection}
 )
+
+// navigable lists the sections that the visitor may open.
+func (s Site) navigable() []Section {
+	if s.Gate.Open() && s.Operator {
+		return append(slices.Clip(sections), DrillSection, ConsoleSection)
+	}
+	return append(slices.Clip(sections), ConsoleSection)
+}
 
 const productName = "Leader Job Safety Lab"
 

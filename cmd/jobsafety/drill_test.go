@@ -3,12 +3,15 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
@@ -83,6 +86,35 @@ func TestCtrlCJudgesTheDrillSoFar(t *testing.T) {
 	if m.hasServers() {
 		t.Error("servers were left behind")
 	}
+}
+
+// Workers inherit serve's stderr, and wait returns only once nobody holds that open.
+func TestNoWorkerOutlivesServeEvenFrozen(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		t.Run(signal.String(), func(t *testing.T) {
+			m := newMachine(t)
+			server := m.spawn(unsafely("serve", anyPort)...).ready()
+			server.submit("/unsafe/drill", "faults=by-hand&workers=2&duration=15m")
+			servertest.Eventually(t, "the drill", func() bool {
+				return strings.Contains(server.expectStatus("GET /unsafe/drill", "", http.StatusOK), ">Running<")
+			})
+			expectPhrases(t, "the page", server.submit("/unsafe/drill/worker", "worker=1&do=freeze"), "process-frozen")
+
+			check(t, server.process.Signal(signal))
+			server.wait()
+			servertest.Eventually(t, "the servers to go", func() bool { return !m.hasServers() })
+		})
+	}
+}
+
+// submit posts a form, and returns the page that it leads to.
+func (c *running) submit(path, form string) string {
+	r := must(http.NewRequestWithContext(c.t.Context(), http.MethodPost, c.url()+path, strings.NewReader(form)))(c.t)
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, err := http.DefaultClient.Do(r)
+	check(c.t, err)
+	defer response.Body.Close()
+	return string(must(io.ReadAll(response.Body))(c.t))
 }
 
 func TestSafeWorkersHaveOnlyThePublicPackage(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/console"
+	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 )
 
 // Limits on the HTTP server.
@@ -56,6 +57,10 @@ func (c serveCommand) Run(ctx context.Context, p process) error {
 	}
 	defer production.Close()
 	config.Console, config.Metrics = production, production.Metrics(p.log)
+
+	drills := drill.NewRunner(config.Gate, p.stderr)
+	defer drills.Close()
+	config.Drills = drills
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

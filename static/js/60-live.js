@@ -1,4 +1,4 @@
-// Keeps a console page current. htmx polls; the answer is patched into the page node by node,
+// Keeps a console page or the drill's current. htmx polls; the answer is patched into the page node by node,
 // so the focus, a selection, a half-typed form and the scroll position all stay as they are.
 
 // A poll is no navigation, so the listeners that announce one or show a notice must not hear of it.

@@ -19,6 +19,7 @@ import (
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/console"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
+	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
@@ -31,6 +32,7 @@ var chromium struct {
 }
 
 func TestMain(m *testing.M) {
+	drill.WorkIfAsked()
 	code := servertest.Main(m)
 	if chromium.stop != nil {
 		chromium.stop()
@@ -103,9 +105,11 @@ func serve(t *testing.T, gate lab.Gate) *dashboard {
 	t.Cleanup(explorer.Close)
 	production := must(console.Open(t.Context(), b))(t)
 	t.Cleanup(production.Close)
+	drills := drill.NewRunner(gate, t.Output())
+	t.Cleanup(drills.Close)
 	handler := handlers.New(handlers.Config{
 		Version: "test", Gate: gate, Catalog: must(lab.BuiltIn())(t), Stepper: stepper, Archive: worlds, Health: b.Health, Log: log,
-		Explorer: explorer, Console: production, Metrics: production.Metrics(log),
+		Explorer: explorer, Drills: drills, Console: production, Metrics: production.Metrics(log),
 	})
 
 	d := &dashboard{}

@@ -66,7 +66,7 @@ func eachPage(t *testing.T, steppers []string, visit func(b *tab, page string)) 
 		pages []string
 	}{
 		{gateOpen, slices.Concat(steppers, sections, []string{"/", overrun, overrun + "?step=8&view=unsafe",
-			overrun + "?moves=run+A+to+read,expire+A,run+B,run+A&step=4", overrun + "/explore", "/unsafe/matrix", "/paste"})},
+			overrun + "?moves=run+A+to+read,expire+A,run+B,run+A&step=4", overrun + "/explore", "/unsafe/matrix", "/unsafe/drill", "/paste"})},
 		{gateClosed, []string{"/flow/LEASE_OVERRUN?step=8", overrun}}, // the second is an error page
 		{gateClosed, consolePages(t)},
 	} {
@@ -86,34 +86,37 @@ func TestNoSidewaysScrollOnAPhone(t *testing.T) {
 		steppers = append(steppers, "/unsafe/flow/"+scenario.Name+"?step=divergence")
 	}
 	steppers = append(steppers, overrun+"?step=8&firstToken=9000000000000000")
-	eachPage(t, steppers, func(b *tab, page string) {
-		b.do(chromedp.EmulateViewport(360, 740))
-		if extra := evaluate[int](b, `document.documentElement.scrollWidth - document.documentElement.clientWidth`); extra > 0 {
-			t.Errorf("%s is %d px too wide", page, extra)
-		}
-	})
+	eachPage(t, steppers, (*tab).expectFitsAPhone)
+}
+
+func (b *tab) expectFitsAPhone(page string) {
+	b.do(chromedp.EmulateViewport(360, 740))
+	if extra := evaluate[int](b, `document.documentElement.scrollWidth - document.documentElement.clientWidth`); extra > 0 {
+		b.t.Errorf("%s is %d px too wide", page, extra)
+	}
 }
 
 func TestNoSeriousAccessibilityFinding(t *testing.T) {
-	path := os.Getenv("JOBSAFETY_AXE")
+	eachPage(t, []string{overrun + "?step=8", "/unsafe/flow/NON_FENCEABLE_EFFECT?step=divergence"}, (*tab).expectAccessible)
+}
+
+func (b *tab) expectAccessible(page string) {
+	t, path := b.t, os.Getenv("JOBSAFETY_AXE")
 	if path == "" {
 		missing(t, "JOBSAFETY_AXE is not set; point it at axe-core's axe.min.js to check accessibility")
 	}
-	axe := string(must(os.ReadFile(path))(t))
-	eachPage(t, []string{overrun + "?step=8", "/unsafe/flow/NON_FENCEABLE_EFFECT?step=divergence"}, func(b *tab, page string) {
-		evaluate[chromedp.Void](b, axe)
-		// A theme changes only colours, and a width only what scrolls, so two passes cover both.
-		for theme, width := range map[string]int64{"light": 1400, "dark": 360} {
-			b.do(chromedp.EmulateViewport(width, 900))
-			must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
-				{Name: "prefers-color-scheme", Value: theme}, {Name: "prefers-reduced-motion", Value: "reduce"},
-			}}))(t)
-			findings := evaluate[[]string](b, `axe.run({resultTypes: ["violations"], preload: false}).then((result) => result.violations
-				.filter((v) => ["serious", "critical"].includes(v.impact))
-				.map((v) => v.id + " in " + v.nodes.length + " places, such as " + v.nodes[0].target + ": " + v.nodes[0].failureSummary))`)
-			if len(findings) > 0 {
-				t.Errorf("%s, %s, at %d px:\n%s", page, theme, width, strings.Join(findings, "\n"))
-			}
+	evaluate[chromedp.Void](b, string(must(os.ReadFile(path))(t)))
+	// A theme changes only colours, and a width only what scrolls, so two passes cover both.
+	for theme, width := range map[string]int64{"light": 1400, "dark": 360} {
+		b.do(chromedp.EmulateViewport(width, 900))
+		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
+			{Name: "prefers-color-scheme", Value: theme}, {Name: "prefers-reduced-motion", Value: "reduce"},
+		}}))(t)
+		findings := evaluate[[]string](b, `axe.run({resultTypes: ["violations"], preload: false}).then((result) => result.violations
+			.filter((v) => ["serious", "critical"].includes(v.impact))
+			.map((v) => v.id + " in " + v.nodes.length + " places, such as " + v.nodes[0].target + ": " + v.nodes[0].failureSummary))`)
+		if len(findings) > 0 {
+			t.Errorf("%s, %s, at %d px:\n%s", page, theme, width, strings.Join(findings, "\n"))
 		}
-	})
+	}
 }

@@ -1,0 +1,46 @@
+package browsertest
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+)
+
+func TestAStaleWorkerIsRefusedByKeyboard(t *testing.T) {
+	b := newTab(t, gateOpen)
+	inspect := func(page string) {
+		b.expectFitsAPhone(page)
+		t.Run(page, func(t *testing.T) { (&tab{t: t, ctx: b.ctx}).expectAccessible(page) }) // without axe, only this skips
+	}
+	push := func(button string) {
+		evaluate[bool](b, `document.querySelector("`+button+`").focus(), true`)
+		b.press(kb.Enter)
+	}
+	b.open("/unsafe/drill")
+	expectSameDocument := b.markDocument()
+	b.click(`[value="by-hand"]`)
+	evaluate[bool](b, `document.querySelector("[name=workers]").value = 2, document.querySelector("[name=duration]").value = "15m", true`)
+	b.click("#start")
+	b.awaitText("#phase", "Running")
+
+	for holding := false; !holding; { // on a busy machine it may take no lease in time
+		push("#thaw-1")
+		b.awaitText("#worker-1 .badge", "working")
+		push("#freeze-1")
+		b.awaitText("#worker-1 .badge", "frozen")
+		holding = evaluate[bool](b, `document.querySelector("#worker-1").textContent.includes("holding")`)
+	}
+	b.awaitText("#drill-log", "Worker 2 took over")
+	b.expectFocus("#freeze-1")
+	b.press(kb.Tab)
+	b.press(kb.Enter)
+	b.awaitText("#drill-log", "PostgreSQL refused worker 1")
+	b.expectFocus("#thaw-1")
+	inspect("a running drill")
+
+	push("#stop")
+	b.awaitText("#verdict-title", "HELD")
+	b.expect(`location.pathname === "/unsafe/drill" && document.querySelector(".histogram rect") && !document.querySelector("#poll")`)
+	expectSameDocument()
+	inspect("a drill's verdict")
+}
