@@ -133,7 +133,6 @@ func (a *Account) apply(w http.ResponseWriter, r *http.Request) {
 	if line == 0 {
 		a.ledger = append(a.ledger, lab.LedgerLine{Operation: id, Effect: operation.Effect})
 		line = len(a.ledger)
-		a.lines[id] = line
 	}
 	if a.dropped < a.toDrop {
 		a.dropped++
@@ -157,6 +156,9 @@ func (a *Account) lookUp(w http.ResponseWriter, r *http.Request) {
 func (a *Account) find(id engine.OperationID) int {
 	if !a.careful {
 		return 0
+	}
+	for i := len(a.lines); i < len(a.ledger); i++ { // a careful ledger has each id once
+		a.lines[a.ledger[i].Operation] = i + 1
 	}
 	return a.lines[id]
 }
