@@ -8,6 +8,7 @@ const (
 	CheckFence      Check = "fence"      // (token, batch) is above the last accepted
 	CheckNewest     Check = "newest"     // the token is above the claimed one
 	CheckClaimant   Check = "claimant"   // token and owner are the claimed ones
+	CheckBatch      Check = "batch"      // the execution's previous batch is the last accepted
 	CheckOnce       Check = "once"       // the key has not committed
 	CheckMembership Check = "membership" // the tenant is active, at the same revision
 	CheckRegion     Check = "region"     // the region is the write home, at the same epoch
@@ -28,6 +29,14 @@ func (r Request) ClaimChecks() []Check {
 // CommitChecks lists what a commit for r must pass.
 func (r Request) CommitChecks() []Check {
 	return append([]Check{CheckFence, CheckClaimant, CheckOnce, CheckEpoch}, r.authorityChecks()...)
+}
+
+// Checks adds to CommitChecks what a later batch must pass: a failover may have lost the one before.
+func (c Commit) Checks() []Check {
+	if c.Batches > 1 {
+		return append(c.CommitChecks(), CheckBatch)
+	}
+	return c.CommitChecks()
 }
 
 func (a Authority) authorityChecks() []Check {

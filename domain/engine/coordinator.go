@@ -77,7 +77,7 @@ func (c *Coordinator[Tx]) claim(ctx context.Context, run *Run[Tx]) error {
 	if err != nil {
 		return err
 	}
-	e.State, e.Epoch, run.checkpoint = Running, claim.Epoch, claim.Checkpoint
+	e.State, e.Epoch, run.checkpoint, run.claimed = Running, claim.Epoch, claim.Checkpoint, claim.At
 	return nil
 }
 

@@ -10,9 +10,10 @@ import (
 
 // keeper renews an execution's leases, and cancels its context before one can have lapsed.
 type keeper struct {
-	leases Leases
-	cancel context.CancelCauseFunc
-	held   []Lease
+	leases   Leases
+	cancel   context.CancelCauseFunc
+	held     []Lease
+	renewals []*time.Timer
 }
 
 func keepLeases(ctx context.Context, leases Leases) (context.Context, *keeper) {
@@ -27,8 +28,8 @@ func (k *keeper) take(ctx context.Context, lease Lease, acquire func() error) er
 	if ReasonOf(err) == "" { // also after a failure: Redis may have granted it and lost the reply
 		k.held = append(k.held, lease)
 	}
-	if err == nil {
-		go k.renew(ctx, lease, asked)
+	if err == nil { // a short execution ends before its first renewal, and so costs no goroutine
+		k.renewals = append(k.renewals, time.AfterFunc(lease.TTL/3-time.Since(asked), func() { k.renew(ctx, lease, asked) }))
 	}
 	return err
 }
@@ -42,7 +43,7 @@ func (k *keeper) renew(ctx context.Context, lease Lease, asked time.Time) {
 	alarm := time.AfterFunc(trusted-time.Since(asked), lost)
 	defer alarm.Stop()
 
-	for pause := lease.TTL/3 - time.Since(asked); sleep(ctx, pause); {
+	for pause := time.Duration(0); sleep(ctx, pause); {
 		asked = time.Now()
 		call, done := context.WithTimeout(ctx, lease.TTL/4)
 		err := k.leases.Renew(call, lease)
@@ -62,10 +63,14 @@ func (k *keeper) renew(ctx context.Context, lease Lease, asked time.Time) {
 // release frees the leases in reverse order. A failure costs a successor one TTL and nothing else.
 func (k *keeper) release(ctx context.Context) {
 	k.cancel(nil)
-	for _, lease := range slices.Backward(k.held) {
-		call, done := cleanupContext(ctx)
-		_ = k.leases.Release(call, lease)
-		done()
+	for _, renewal := range k.renewals {
+		renewal.Stop()
+	}
+	if len(k.held) > 0 {
+		ctx, done := cleanupContext(ctx)
+		defer done()
+		slices.Reverse(k.held)
+		_ = k.leases.Release(ctx, k.held...)
 	}
 }
 

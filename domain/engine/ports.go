@@ -32,8 +32,8 @@ type Leases interface {
 	Raise(ctx context.Context, lease Lease, floor Token) (Token, error)
 	// Renew restarts the TTL, or returns ErrLeaseLost.
 	Renew(ctx context.Context, lease Lease) error
-	// Release frees the lease if it is still the owner's.
-	Release(ctx context.Context, lease Lease) error
+	// Release frees each lease that is still its owner's, in one round trip.
+	Release(ctx context.Context, leases ...Lease) error
 }
 
 // Store is the database port. Tx is what a job writes through. A check that
@@ -49,12 +49,14 @@ type Store[Tx any] interface {
 	// Settle revokes the execution's claim unless its latest commit, which Batches
 	// counts, has landed. Then it reports what became of its commits.
 	Settle(ctx context.Context, execution Execution) (Settlement, error)
-	// Record stores how an execution ended without committing.
+	// Record stores how an execution ended without committing. It returns once that,
+	// and so every commit before it, is durable.
 	Record(ctx context.Context, execution Execution) error
 }
 
 // Claim is what a successful claim read.
 type Claim struct {
+	At         time.Time // by the store's clock
 	Epoch      int64
 	Checkpoint []byte // left by an earlier execution of the same key, or nil
 }

@@ -14,7 +14,8 @@ const settlePause = 100 * time.Millisecond
 
 // Run is a job's handle on its execution.
 type Run[Tx any] struct {
-	store Store[Tx]
+	store   Store[Tx]
+	claimed time.Time
 
 	committing sync.Mutex
 	closed     error // why no further commit can land
@@ -62,7 +63,7 @@ func (r *Run[Tx]) commit(ctx context.Context, commit Commit, write func(Tx) erro
 	commit.Execution = r.execution
 	commit.Batches++
 
-	err := r.store.Commit(ctx, commit, commit.CommitChecks(), func(tx Tx) error { return withoutReason(write(tx)) })
+	err := r.store.Commit(ctx, commit, commit.Checks(), func(tx Tx) error { return withoutReason(write(tx)) })
 	if err != nil && ReasonOf(err) == "" {
 		err = r.settle(ctx, commit, err)
 	}
@@ -126,6 +127,9 @@ func (r *Run[Tx]) end(ctx context.Context, err error, fallback Reason) (Executio
 	defer done()
 	if failure := r.store.Record(ctx, e); failure != nil {
 		err = errors.Join(err, fmt.Errorf("record the execution: %w", failure))
+		if e.Reason == AlreadyDone { // that commit may still be waiting for a standby, as the record was
+			err = errors.Join(err, ErrOutcomeUnknown)
+		}
 	}
 	return e, err
 }

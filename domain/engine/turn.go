@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,9 @@ import (
 	"time"
 )
 
-// Trigger makes one attempt at a caller's key, outside the schedule.
-func (s *Scheduler[Tx]) Trigger(ctx context.Context, job, key string, authority Authority, now time.Time) (Execution, error) {
-	return s.execute(ctx, s.Coordinator.Store, Request{Job: job, Key: TriggerKey(key), Authority: authority}, now, func(error) {})
+// Trigger makes one attempt at a caller's key, outside the schedule. Its tick is the time of its claim.
+func (s *Scheduler[Tx]) Trigger(ctx context.Context, job, key string, authority Authority) (Execution, error) {
+	return s.execute(ctx, s.Coordinator.Store, Request{Job: job, Key: TriggerKey(key), Authority: authority}, time.Time{}, func(error) {})
 }
 
 // play runs a turn, and tells the agenda what came of it. If that is lost the
@@ -115,7 +116,7 @@ func (s *Scheduler[Tx]) execute(ctx context.Context, store Store[Tx], request Re
 				overran(cause)
 			}
 		})()
-		err := job.Work(inner, run, tick)
+		err := job.Work(inner, run, cmp.Or(tick, run.claimed))
 		if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(err, cause) {
 			return fmt.Errorf("%w: %w", cause, err)
 		}

@@ -27,6 +27,7 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
 // Client is one replica. It is safe for concurrent use.
 type Client struct {
 	config    Config
+	redis     redis.UniversalClient
 	store     *postgres.Store
 	agenda    *postgres.Agenda
 	scheduler *engine.Scheduler[*postgres.Tx]
@@ -48,7 +49,7 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, config Config) (*Client,
 	}
 	config = config.resolve(&p)
 
-	c := &Client{config: config, perTenant: map[string]bool{}}
+	c := &Client{config: config, redis: rdb, perTenant: map[string]bool{}}
 	c.store = &postgres.Store{Pool: pool, Schema: postgres.Production, Namespace: config.Namespace, TransactionLimit: config.CommitTimeout}
 	c.agenda = &postgres.Agenda{Store: c.store, Region: config.Region, Version: config.Version, Providers: map[string]engine.Guarantees{}}
 	jobs := map[string]engine.Job[*postgres.Tx]{}
@@ -63,7 +64,7 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, config Config) (*Client,
 		return nil, fmt.Errorf("jobs: bad configuration:\n%w", errors.Join(p...))
 	}
 
-	c.metrics = newMetrics(c)
+	c.agenda.Roster, c.metrics = postgres.RosterOf(c.agenda.Jobs), newMetrics(c)
 	c.scheduler = &engine.Scheduler[*postgres.Tx]{
 		Coordinator: engine.Coordinator[*postgres.Tx]{
 			Leases: redislease.Leases{Client: rdb, Prefix: redislease.ProductionPrefix(config.Namespace)},
@@ -111,12 +112,12 @@ func (c *Client) TriggerTenant(ctx context.Context, job, tenant, key string) (Re
 	if err := c.checkTrigger(job, tenant, key); err != nil {
 		return Result{}, fmt.Errorf("jobs: trigger %q: %w", job, err)
 	}
-	standing, err := c.standing(ctx, tenant)
+	authority, err := c.believed(ctx, tenant)
 	if err != nil {
 		return Result{State: Failed, Reason: FenceBackendFailure}, fmt.Errorf("%w: %w", FenceBackendFailure, err)
 	}
-	e, err := c.scheduler.Trigger(ctx, job, key, standing.Authority, standing.Now)
-	if e.Reason == AlreadyDone {
+	e, err := c.scheduler.Trigger(ctx, job, key, authority)
+	if e.Reason == AlreadyDone && !errors.Is(err, ErrOutcomeUnknown) {
 		err = nil
 	}
 	return Result{State: e.State, Reason: e.Reason, Token: int64(e.Token)}, err
@@ -136,13 +137,18 @@ func (c *Client) checkTrigger(job, tenant, key string) error {
 	return checkText("the key", key)
 }
 
-func (c *Client) standing(ctx context.Context, tenant string) (postgres.Standing, error) {
+// believed is the authority that a trigger starts with.
+func (c *Client) believed(ctx context.Context, tenant string) (engine.Authority, error) {
+	if c.prepared.Load() && tenant == "" && c.config.Region == "" { // there is no revision or region epoch to read
+		return engine.Authority{Version: c.config.Version}, nil
+	}
 	ctx, done := context.WithTimeout(ctx, upkeepLimit)
 	defer done()
 	if !c.prepared.Load() {
 		if err := c.prepare(ctx); err != nil {
-			return postgres.Standing{}, err
+			return engine.Authority{}, err
 		}
 	}
-	return c.agenda.Standing(ctx, tenant)
+	standing, err := c.agenda.Standing(ctx, tenant)
+	return standing.Authority, err
 }

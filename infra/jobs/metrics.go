@@ -47,6 +47,9 @@ func newMetrics(c *Client) *metrics {
 		inReview:  gauge("jobsafety_effects_in_review", "Effects that wait for an operator.", "provider"),
 		effectAge: gauge("jobsafety_oldest_open_effect_age_seconds", "Age of the oldest effect that is not final.", "provider"),
 	}
+	if c.config.Metrics == nil {
+		return m
+	}
 	// A series that first appears at 1 has no increase, so its alert would miss the first event.
 	for job := range c.perTenant {
 		m.durations.WithLabelValues(job)

@@ -17,7 +17,7 @@ const checkpoints = `SELECT trigger_key FROM jobsafety.checkpoints WHERE namespa
 // century keeps a job that was last seen by a clock that stands in the past.
 const century = 100 * 365 * 24 * time.Hour
 
-// parkRedis freezes a replica at its first command, when it has taken a tick and holds nothing yet.
+// parkRedis freezes a replica at its first script, when it has taken a tick and holds nothing yet.
 type parkRedis struct{ *gate }
 
 func (parkRedis) DialHook(next redis.DialHook) redis.DialHook { return next }
@@ -27,7 +27,9 @@ func (parkRedis) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proce
 
 func (p parkRedis) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		p.pass()
+		if cmd.Name() == "evalsha" {
+			p.pass()
+		}
 		return next(ctx, cmd)
 	}
 }

@@ -77,6 +77,15 @@ func (t Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 	return t.tx.QueryRow(ctx, sql, args...)
 }
 
+// ExecAtCommit is Exec for a statement whose result the job does not need. It runs after
+// the function has returned, in the round trip of the commit, which returns its error.
+// A commit made only of such statements is the fastest, and a worker that freezes in
+// its function holds no lock.
+//
+// There may be 10,000. They run in order, but are prepared together, so one cannot use a
+// table that another creates. Rolling back to a savepoint does not undo the call.
+func (t Tx) ExecAtCommit(sql string, args ...any) error { return t.tx.ExecAtCommit(sql, args...) }
+
 // SQLX is the same transaction, for code written on sqlx. Calling its Commit or
 // Rollback is an error that rolls the whole transaction back.
 func (t Tx) SQLX() *sqlx.Tx { return t.tx.SQLX() }

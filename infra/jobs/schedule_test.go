@@ -205,7 +205,10 @@ func TestIdleReplicaOnlyLooks(t *testing.T) {
 	if looks, batches := w.polls.looks.Load(), w.polls.batches.Load(); batches > pruning+2+looks/5 {
 		t.Errorf("%d transactions beside %d looks", batches, looks)
 	}
-	et.Want(t, "connections to Redis", w.rdb.PoolStats().Misses, 0)
+	stats := w.rdb.PoolStats()
+	if calls := stats.Hits + stats.Misses; calls > 1 {
+		t.Errorf("%d calls to Redis, where only the one about eviction is due", calls)
+	}
 }
 
 func TestNoMoreThanMaxJobsRunAtOnce(t *testing.T) {

@@ -123,16 +123,17 @@ type polledKey struct{}
 // polls counts the replicas' looks at what is due, and the transactions that they begin.
 type polls struct{ looks, batches atomic.Int64 }
 
-func (p *polls) TraceQueryStart(ctx context.Context, _ *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
-	if polled, ok := ctx.Value(polledKey{}).(*atomic.Bool); ok && strings.Contains(query.SQL, "WITH mine") {
+func (p *polls) TraceBatchStart(ctx context.Context, _ *pgx.Conn, data pgx.TraceBatchStartData) context.Context {
+	if strings.HasPrefix(data.Batch.QueuedQueries[0].SQL, "BEGIN") {
+		p.batches.Add(1)
+	} else if polled, ok := ctx.Value(polledKey{}).(*atomic.Bool); ok && strings.Contains(data.Batch.QueuedQueries[1].SQL, "ANY (rosters)") {
 		polled.Store(true)
 		p.looks.Add(1)
 	}
 	return ctx
 }
 
-func (p *polls) TraceBatchStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceBatchStartData) context.Context {
-	p.batches.Add(1)
+func (*polls) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
 	return ctx
 }
 

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
@@ -45,7 +46,15 @@ func (p pausedLeases) Renew(_ context.Context, lease engine.Lease) error {
 	return p.record(lab.Event{Kind: lab.CheckLeaseEvent}, p.real.Renew(p.life, lease))
 }
 
-func (p pausedLeases) Release(_ context.Context, lease engine.Lease) error {
+// Release parks before each lease: a pipeline is not atomic, so others may act in between.
+func (p pausedLeases) Release(_ context.Context, leases ...engine.Lease) (err error) {
+	for _, lease := range leases {
+		err = errors.Join(err, p.release(lease))
+	}
+	return err
+}
+
+func (p pausedLeases) release(lease engine.Lease) error {
 	point := lab.Committed
 	if lease.Kind == engine.LeaderLease {
 		point = lab.Released

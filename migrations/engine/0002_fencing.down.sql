@@ -1,2 +1,3 @@
 DROP FUNCTION require;
 DROP TABLE executions, checkpoints, resources;
+DROP DOMAIN execution_state;

@@ -23,20 +23,23 @@ CREATE TABLE checkpoints (
     PRIMARY KEY (namespace, job, tenant, trigger_key)
 );
 
+-- A domain, because PostgreSQL parses a table's CHECK again for every statement.
+CREATE DOMAIN execution_state AS text CHECK (VALUE IN ('RUNNING', 'COMMITTED', 'SKIPPED', 'REJECTED', 'FAILED'));
+
 CREATE TABLE executions (
-    namespace    text        NOT NULL,
-    owner        text        NOT NULL,
-    id           bigint      GENERATED ALWAYS AS IDENTITY,
-    job          text        NOT NULL,
-    tenant       text        NOT NULL,
-    trigger_key  text        NOT NULL,
-    conflict_key text        NOT NULL,
+    namespace    text            NOT NULL,
+    owner        text            NOT NULL,
+    id           bigint          GENERATED ALWAYS AS IDENTITY,
+    job          text            NOT NULL,
+    tenant       text            NOT NULL,
+    trigger_key  text            NOT NULL,
+    conflict_key text            NOT NULL,
     token        bigint,
-    batches      integer     NOT NULL DEFAULT 0,
-    state        text        NOT NULL CHECK (state IN ('RUNNING', 'COMMITTED', 'SKIPPED', 'REJECTED', 'FAILED')),
+    batches      integer         NOT NULL DEFAULT 0,
+    state        execution_state NOT NULL,
     reason       text,
     detail       text,
-    started_at   timestamptz NOT NULL DEFAULT now(),
+    started_at   timestamptz     NOT NULL DEFAULT now(),
     finished_at  timestamptz,
     PRIMARY KEY (namespace, owner)
 );

@@ -13,6 +13,7 @@ CREATE TABLE jobs (
     per_tenant   boolean     NOT NULL,
     lease_ttl    interval    NOT NULL,
     max_attempts integer     NOT NULL,               -- failures after which a tick is given up
+    rosters      bigint[]    NOT NULL DEFAULT '{}',  -- hashes of the sets of jobs that define it this way, latest first
     paused       boolean     NOT NULL DEFAULT false, -- by an operator; it stops ticks, not runs on demand
     seen_at      timestamptz NOT NULL DEFAULT now(), -- the last heartbeat; they are 15 s apart by default
     PRIMARY KEY (namespace, job)
@@ -35,7 +36,8 @@ CREATE TABLE schedules (
     FOREIGN KEY (namespace, job) REFERENCES jobs ON DELETE CASCADE
 );
 
-CREATE INDEX schedules_due ON schedules (namespace, due_at);
+-- Always true: it keeps a search by key from using this index. 0006_console says why.
+CREATE INDEX schedules_due ON schedules (namespace, due_at) WHERE due_at IS NOT NULL;
 
 -- "Run now". An operator inserts a row; a replica runs it and deletes it once it has
 -- committed or failed. The primary key bounds the table.
@@ -50,7 +52,9 @@ CREATE TABLE run_requests (
     FOREIGN KEY (namespace, job) REFERENCES jobs ON DELETE CASCADE
 );
 
+CREATE INDEX run_requests_due ON run_requests (namespace, due_at) WHERE due_at IS NOT NULL;
+
 -- Retention finds old rows through these.
 ALTER TABLE checkpoints ADD COLUMN created_at timestamptz NOT NULL DEFAULT now();
-CREATE INDEX checkpoints_by_age ON checkpoints (namespace, created_at);
-CREATE INDEX executions_by_age ON executions (namespace, started_at);
+CREATE INDEX checkpoints_by_age ON checkpoints (created_at);
+CREATE INDEX executions_by_age ON executions (started_at);

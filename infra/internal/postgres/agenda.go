@@ -13,6 +13,7 @@ import (
 type Agenda struct {
 	Store     *Store
 	Jobs      []Definition
+	Roster    Roster // of Jobs
 	Providers map[string]engine.Guarantees
 	Region    string
 	Version   int
@@ -21,23 +22,21 @@ type Agenda struct {
 var _ engine.Agenda = (*Agenda)(nil)
 
 func (a *Agenda) args() pgx.NamedArgs {
-	definitions, providers := []string{}, []string{}
-	for _, job := range a.Jobs {
-		definitions = append(definitions, job.identity())
-	}
+	providers := []string{}
 	for provider := range a.Providers {
 		providers = append(providers, provider)
 	}
-	return pgx.NamedArgs{
-		"namespace": a.Store.Namespace, "definitions": definitions, "providers": providers, "region": a.Region, "version": a.Version,
-	}
+	return pgx.NamedArgs{"roster": int64(a.Roster), "providers": providers, "region": a.Region, "version": a.Version}
 }
 
 // Peek implements [engine.Agenda].
 func (a *Agenda) Peek(ctx context.Context, busy []string) (o engine.Outlook, err error) {
 	args := a.args()
 	args["busy"] = busy
-	err = a.Store.Pool.QueryRow(ctx, a.Store.sql(peekSQL), args).Scan(&o.NextIn, &o.Providers)
+	b := a.Store.newBatch(args)
+	b.add(walkIndexSQL)
+	b.add(peekSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&o.NextIn, &o.Providers) })
+	err = a.Store.Pool.SendBatch(ctx, &b.Batch).Close()
 	return o, err
 }
 
@@ -47,6 +46,7 @@ func (a *Agenda) Take(ctx context.Context, busy []string, limit int, hold time.D
 	args["busy"], args["limit"], args["hold"] = busy, limit, hold.Seconds()
 	err = a.Store.transact(ctx, args, func(b *batch) {
 		b.add(`SET LOCAL synchronous_commit = off`) // a hold that a crash undoes costs a contended lease
+		b.add(walkIndexSQL)
 		b.add(takeSQL).Query(func(rows pgx.Rows) (err error) {
 			turns, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (engine.Turn, error) {
 				t := engine.Turn{Authority: engine.Authority{Region: a.Region, Version: a.Version}}
@@ -116,41 +116,38 @@ const (
 	// allowedSQL is true of a namespace's row if the replica's claims would not be refused.
 	allowedSQL = `@region::text IN ('', home_region) AND (@version::int = 0 OR @version BETWEEN min_writer AND checkpoint_schema)`
 
+	// These are subqueries with one value, which the planner cannot turn into joins. So it walks the
+	// index on due_at and stops at the limit, and a poll costs the same however many jobs there are.
+	freeSQL = ` x
+   WHERE namespace = @namespace AND job || '/' || tenant <> ALL (@busy::text[])
+     AND (SELECT ` + allowedSQL + ` FROM ` + namespaceRow + `)
+     AND (tenant = '' OR (SELECT active FROM jobsafety.tenants t WHERE (t.namespace, t.tenant) = (x.namespace, x.tenant)))`
+
 	// A replica leaves a job alone while another definition of it is the registered one.
-	mineSQL = `WITH mine AS (
-  SELECT job, paused, schedule FROM jobsafety.jobs JOIN jobsafety.namespaces USING (namespace)
-   WHERE namespace = @namespace AND ` + identitySQL + ` = ANY (@definitions) AND ` + allowedSQL + `)`
+	mineSQL = ` @roster = ANY (rosters) FROM jobsafety.jobs j WHERE (j.namespace, j.job) = (x.namespace, x.job))`
 
-	activeSQL = ` AND (tenant = '' OR EXISTS (
-       SELECT FROM jobsafety.tenants t WHERE (t.namespace, t.tenant) = (x.namespace, x.tenant) AND active))`
-	freeSQL    = activeSQL + ` AND job || '/' || tenant <> ALL (@busy::text[])`
-	myTicksSQL = `jobsafety.schedules x
-   WHERE namespace = @namespace AND job IN (SELECT job FROM mine WHERE NOT paused AND schedule <> '')` + freeSQL
-	myRequestsSQL = `jobsafety.run_requests x
-   WHERE namespace = @namespace AND job IN (SELECT job FROM mine)` + freeSQL
+	myTicksSQL    = `jobsafety.schedules` + freeSQL + ` AND (SELECT NOT paused AND schedule <> '' AND` + mineSQL
+	myRequestsSQL = `jobsafety.run_requests` + freeSQL + ` AND (SELECT` + mineSQL
 
-	peekSQL = mineSQL + `
-SELECT least(now() + interval '1 day',
-         (SELECT due_at FROM ` + myTicksSQL + ` ORDER BY due_at LIMIT 1),
-         (SELECT min(due_at) FROM ` + myRequestsSQL + `)) - now(),
+	peekSQL = `SELECT least(now() + interval '1 day',
+         (SELECT due_at FROM ` + myTicksSQL + ` AND due_at < now() + interval '1 day' ORDER BY due_at LIMIT 1),
+         (SELECT due_at FROM ` + myRequestsSQL + ` AND due_at < now() + interval '1 day' ORDER BY due_at LIMIT 1)) - now(),
        ARRAY(SELECT name FROM unnest(@providers::text[]) name WHERE (
-         SELECT min(due_at) FROM jobsafety.effects
-          WHERE namespace = @namespace AND provider = name AND state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN')) <= now())`
+         SELECT due_at FROM jobsafety.effects
+          WHERE namespace = @namespace AND provider = name AND state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN')
+          ORDER BY due_at LIMIT 1) <= now())`
 
-	takeSQL = mineSQL + `,
-requests AS MATERIALIZED (
-  SELECT job, tenant FROM ` + myRequestsSQL + ` AND due_at <= now()
+	takeSQL = `WITH requests AS MATERIALIZED (
+  SELECT ctid FROM ` + myRequestsSQL + ` AND due_at <= now()
    ORDER BY due_at LIMIT @limit::int FOR UPDATE SKIP LOCKED),
 ticks AS MATERIALIZED (
-  SELECT job, tenant FROM ` + myTicksSQL + ` AND due_at <= now()
+  SELECT ctid FROM ` + myTicksSQL + ` AND due_at <= now()
    ORDER BY due_at LIMIT @limit::int - (SELECT count(*) FROM requests) FOR UPDATE SKIP LOCKED),
 requested AS (
-  UPDATE jobsafety.run_requests SET due_at = now() + make_interval(secs => @hold)
-   WHERE namespace = @namespace AND (job, tenant) IN (TABLE requests)
+  UPDATE jobsafety.run_requests SET due_at = now() + make_interval(secs => @hold) WHERE ctid = ANY (ARRAY(TABLE requests))
   RETURNING job, tenant, id, requested_at, false AS started, 0 AS failures, due_at),
 scheduled AS (
-  UPDATE jobsafety.schedules SET due_at = now() + make_interval(secs => @hold)
-   WHERE namespace = @namespace AND (job, tenant) IN (TABLE ticks)
+  UPDATE jobsafety.schedules SET due_at = now() + make_interval(secs => @hold) WHERE ctid = ANY (ARRAY(TABLE ticks))
   RETURNING job, tenant, 0::bigint, next_tick, started, failures, due_at)
 SELECT turn.*, now(),
        coalesce((SELECT revision FROM jobsafety.tenants WHERE namespace = @namespace AND tenant = turn.tenant), 0),

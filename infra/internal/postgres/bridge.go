@@ -19,7 +19,7 @@ func (tx *Tx) SQLX() *sqlx.Tx {
 		b := &bridge{tx: tx}
 		b.db = sqlx.NewDb(sql.OpenDB(b), "pgx")
 		b.joined = b.db.MustBegin() // it does no I/O, and cannot fail
-		if tx.bridge = b; tx.conn == nil {
+		if tx.bridge = b; tx.closed {
 			b.close()
 		}
 	}

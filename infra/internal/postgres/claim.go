@@ -18,8 +18,7 @@ func (s *Store) Claim(ctx context.Context, e engine.Execution, checks []engine.C
 		b.writeIf(claimSQL, checks, engine.CheckNewest)
 		// The claim may have waited for a commit. Only later statements see what that wrote.
 		b.forbid(checks, engine.CheckOnce, engine.CheckCheckpoint)
-		b.add(startSQL)
-		b.add(resumeSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&claim.Epoch, &claim.Checkpoint) })
+		b.add(startSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&claim.At, &claim.Epoch, &claim.Checkpoint) })
 	})
 	return claim, err
 }
@@ -27,7 +26,7 @@ func (s *Store) Claim(ctx context.Context, e engine.Execution, checks []engine.C
 // Floor implements [engine.Store].
 func (s *Store) Floor(ctx context.Context, resource string) (engine.Token, error) {
 	var floor engine.Token
-	err := s.Pool.QueryRow(ctx, s.sql(floorSQL), pgx.NamedArgs{"namespace": s.Namespace, "resource": resource}).Scan(&floor)
+	err := s.queryRow(ctx, floorSQL, pgx.NamedArgs{"resource": resource}).Scan(&floor)
 	return floor, err
 }
 
@@ -39,11 +38,10 @@ const (
      SET claimed_token = @token, claimed_owner = @owner
    WHERE r.conflict_key = @resource`
 
-	startSQL = `INSERT INTO jobsafety.executions (namespace, owner, job, tenant, trigger_key, conflict_key, token, state)
-VALUES (@namespace, @owner, @job, @tenant, @key, @resource, @token, 'RUNNING')`
-
 	// Epochs start at 1, so a namespace without a row commits nothing.
-	resumeSQL = `SELECT coalesce((SELECT epoch FROM ` + namespaceRow + `), 0),
+	startSQL = `INSERT INTO jobsafety.executions (namespace, owner, job, tenant, trigger_key, conflict_key, token, state)
+VALUES (@namespace, @owner, @job, @tenant, @key, @resource, @token, 'RUNNING')
+RETURNING now(), coalesce((SELECT epoch FROM ` + namespaceRow + `), 0),
   (SELECT position FROM ` + checkpointRow + `)`
 
 	floorSQL = `SELECT coalesce(max(greatest(claimed_token, fence)), 0)

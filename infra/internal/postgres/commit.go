@@ -33,18 +33,15 @@ func (s *Store) Commit(ctx context.Context, commit engine.Commit, checks []engin
 // commit is the fenced transaction. Everything after the job's own statements
 // travels as one batch, so a worker that freezes holds none of our locks.
 func (s *Store) commit(ctx context.Context, conn *pgx.Conn, commit engine.Commit, checks []engine.Check, write func(*Tx) error) error {
-	if _, err := conn.Exec(ctx, beginSQL+";\n"+s.limitSQL(conn)); err != nil {
-		return err
-	}
-	tx := &Tx{conn: conn, mode: conn.Config().DefaultQueryExecMode}
-	if err := tx.run(write); err != nil {
+	tx := s.newTx(conn) // BEGIN travels with the first statement
+	if err := tx.run(ctx, write); err != nil {
 		return err
 	}
 
-	b := s.newBatch(commitArgs(commit))
+	b := tx.rest(commitArgs(commit))
 	b.add(holdAuthoritySQL) // a statement of its own: the recheck needs a snapshot from after the wait
 	b.require(checks, authority...)
-	b.writeIf(fenceSQL, checks, engine.CheckFence, engine.CheckClaimant)
+	b.writeIf(fenceSQL, checks, engine.CheckFence, engine.CheckClaimant, engine.CheckBatch)
 	b.writeIf(checkpointSQL, checks, engine.CheckOnce)
 	b.add(executionSQL(commit))
 	b.enqueue(commit.Owner, tx.effects)

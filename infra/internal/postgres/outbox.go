@@ -26,6 +26,7 @@ func (s *Store) ClaimEffect(ctx context.Context, providers []string, ttl time.Du
 	}
 	err = s.transact(ctx, args, func(b *batch) {
 		b.add(durableSQL) // a forgotten claim would make a sent effect look fresh
+		b.add(walkIndexSQL)
 		b.add(sql).QueryRow(func(row pgx.Row) error {
 			err := row.Scan(&a.Provider, &a.Key, &a.OrderingKey, &a.Body, &a.Number, &a.InDoubt, &a.Age, &a.Directive, &a.Receipt)
 			if found = err == nil; errors.Is(err, pgx.ErrNoRows) {
@@ -88,13 +89,17 @@ claimed AS (
   UPDATE jobsafety.effects e
      SET state = 'IN_FLIGHT', attempts = attempts + 1, directive = nullif(nullif(e.directive, 'RESEND'), 'RETRY'),
          due_at = now() + make_interval(secs => @ttl), first_sent_at = coalesce(first_sent_at, now())
-    FROM next WHERE e.namespace = @namespace AND e.operation_id = next.operation_id
+    FROM next WHERE e.namespace = @namespace AND e.operation_id = (SELECT operation_id FROM next)
   RETURNING e.*, in_doubt, next.directive AS directed),
 logged AS (
   INSERT INTO jobsafety.effect_attempts (namespace, operation_id, attempt, directive)
   SELECT namespace, operation_id, attempts, directed FROM claimed)
 SELECT provider, effect_key, coalesce(ordering_key, ''), body, attempts, in_doubt, now() - first_sent_at,
        coalesce(directed, ''), coalesce(known_receipt, '') FROM claimed`
+
+	// stateSQL hides the state from the planner. It takes the indexes of open effects for nearly empty,
+	// as they mostly are, and would search a whole backlog for a row whose key it has been given.
+	stateSQL = `state || ''`
 
 	completeEffectSQL = `WITH logged AS (
   UPDATE jobsafety.effect_attempts
@@ -104,10 +109,10 @@ UPDATE jobsafety.effects
    SET state = @state, last_reply = @reply, due_at = now() + make_interval(secs => @retry_in),
        first_sent_at = CASE WHEN NOT @never_applied THEN first_sent_at END, directive = NULL
  WHERE namespace = @namespace AND operation_id = @operation
-   AND state = 'IN_FLIGHT' AND attempts = @attempt`
+   AND ` + stateSQL + ` = 'IN_FLIGHT' AND attempts = @attempt`
 
 	receiptSQL = `INSERT INTO jobsafety.receipts (namespace, operation_id, receipt)
 SELECT namespace, operation_id, last_reply FROM jobsafety.effects
- WHERE namespace = @namespace AND operation_id = @operation AND state = 'CONFIRMED'
+ WHERE namespace = @namespace AND operation_id = @operation AND ` + stateSQL + ` = 'CONFIRMED'
 ON CONFLICT DO NOTHING`
 )

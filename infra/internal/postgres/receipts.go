@@ -54,21 +54,20 @@ func (o ReceiptOutbox) confirm(ctx context.Context, conn *pgx.Conn, a engine.Att
 	}()
 	var owner engine.Owner
 	b := o.newBatch(outcomeArgs(a, outcome))
-	b.add(beginSQL)
-	b.add(o.limitSQL(conn))
+	b.begin(conn)
 	b.complete(outcome, stored)
 	b.add(effectOwnerSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&owner) })
 	if err := conn.SendBatch(ctx, &b.Batch).Close(); err != nil {
 		return err
 	}
 
-	tx := &Tx{conn: conn, mode: conn.Config().DefaultQueryExecMode}
+	tx := o.newTx(conn)
 	if *stored {
-		if err := tx.run(func(tx *Tx) error { return o.OnReceipt(ctx, tx, a.Effect, outcome.Text) }); err != nil {
+		if err := tx.run(ctx, func(tx *Tx) error { return o.OnReceipt(ctx, tx, a.Effect, outcome.Text) }); err != nil {
 			return err
 		}
 	}
-	b = o.newBatch(pgx.NamedArgs{})
+	b = tx.rest(pgx.NamedArgs{})
 	b.enqueue(owner, tx.effects)
 	b.add(durableSQL)
 	b.add(`COMMIT`)
@@ -79,5 +78,5 @@ const (
 	effectOwnerSQL = `SELECT owner FROM jobsafety.effects WHERE namespace = @namespace AND operation_id = @operation`
 
 	holdReceiptSQL = `UPDATE jobsafety.effects SET directive = 'CONFIRM', known_receipt = @receipt
- WHERE namespace = @namespace AND operation_id = @operation AND state = 'UNKNOWN' AND attempts = @attempt`
+ WHERE namespace = @namespace AND operation_id = @operation AND ` + stateSQL + ` = 'UNKNOWN' AND attempts = @attempt`
 )

@@ -2,11 +2,11 @@ package postgres
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 )
@@ -19,12 +19,19 @@ type Definition struct {
 	LeaseTTL                       time.Duration
 }
 
-// identity is the part on which replicas must agree to share a schedule.
-func (d Definition) identity() string {
-	return fmt.Sprintf("%s|%s|%s|%t", d.Name, d.Cron, d.TimeZone, d.PerTenant)
-}
+// Roster names a set of jobs by the parts on which replicas must agree to share a schedule.
+// A job's row lists the rosters that hold its definition, so a replica finds its own
+// jobs by sending one number, however many they are.
+type Roster int64
 
-const identitySQL = `concat_ws('|', job, schedule, time_zone, per_tenant::text)`
+// RosterOf does not depend on the order of jobs.
+func RosterOf(jobs []Definition) (roster Roster) {
+	for _, d := range jobs {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%s|%s|%s|%t", d.Name, d.Cron, d.TimeZone, d.PerTenant))
+		roster ^= Roster(binary.BigEndian.Uint64(sum[:]) >> 1) //nolint:gosec // 63 bits fit
+	}
+	return roster
+}
 
 // Standing is a replica's authority at one moment.
 type Standing struct {
@@ -38,8 +45,8 @@ func (a *Agenda) Standing(ctx context.Context, tenant string) (Standing, error) 
 	s := Standing{Authority: engine.Authority{Tenant: tenant, Region: a.Region, Version: a.Version}}
 	args := a.args()
 	args["tenant"] = tenant
-	err := a.Store.Pool.QueryRow(ctx, a.Store.sql(`SELECT now(), region_epoch, `+allowedSQL+`,
-  coalesce((SELECT revision FROM `+tenantRow+`), 0) FROM `+namespaceRow), args).Scan(&s.Now, &s.RegionEpoch, &s.Allowed, &s.Revision)
+	err := a.Store.queryRow(ctx, `SELECT now(), region_epoch, `+allowedSQL+`,
+  coalesce((SELECT revision FROM `+tenantRow+`), 0) FROM `+namespaceRow, args).Scan(&s.Now, &s.RegionEpoch, &s.Allowed, &s.Revision)
 	return s, err
 }
 
@@ -47,56 +54,80 @@ func (a *Agenda) Standing(ctx context.Context, tenant string) (Standing, error) 
 // schedules, from now on. It replaces another definition of a job that nobody has renewed
 // for staleAfter. A replica that may not write replaces none, since it could not run the job.
 func (a *Agenda) Register(ctx context.Context, standing Standing, staleAfter time.Duration) error {
-	shared := pgx.NamedArgs{"read_at": standing.Now, "allowed": standing.Allowed, "stale_after": staleAfter.Seconds()}
-	return a.Store.transact(ctx, shared, func(b *batch) {
-		add := func(sql string, args pgx.NamedArgs) {
-			maps.Copy(args, b.args)
-			b.Queue(a.Store.sql(sql), args)
+	type row struct {
+		Job         string    `json:"job"`
+		Schedule    string    `json:"schedule"`
+		TimeZone    string    `json:"time_zone"`
+		Resource    string    `json:"resource"`
+		PerTenant   bool      `json:"per_tenant"`
+		LeaseTTL    float64   `json:"lease_ttl"`
+		MaxAttempts int       `json:"max_attempts"`
+		Next        time.Time `json:"next,omitzero"`
+	}
+	rows := make([]row, len(a.Jobs))
+	for i, d := range a.Jobs {
+		rows[i] = row{d.Name, d.Cron, d.TimeZone, d.Resource, d.PerTenant, d.LeaseTTL.Seconds(), d.MaxAttempts, time.Time{}}
+		if d.Schedule != nil {
+			rows[i].Next = d.Schedule.Next(standing.Now).UTC()
 		}
+	}
+	definitions, err := json.Marshal(rows)
+	if err != nil {
+		return err
+	}
+	args := a.args()
+	args["definitions"], args["read_at"] = string(definitions), standing.Now
+	args["allowed"], args["stale_after"] = standing.Allowed, staleAfter.Seconds()
+
+	return a.Store.transact(ctx, args, func(b *batch) {
 		b.add(`SELECT pg_advisory_xact_lock(hashtextextended('jobsafety.registry ' || @namespace, 0))`)
 		// A replica that froze since it read the clock would start schedules in the past.
 		b.add(`SELECT jobsafety.require('FENCE_BACKEND_FAILURE', clock_timestamp() < @read_at::timestamptz + interval '1 minute')`)
-		for _, d := range a.Jobs {
-			args := pgx.NamedArgs{
-				"job": d.Name, "schedule": d.Cron, "zone": d.TimeZone, "resource": d.Resource, "per_tenant": d.PerTenant,
-				"lease_ttl": d.LeaseTTL.Seconds(), "max_attempts": d.MaxAttempts, "identity": d.identity(),
-			}
-			if d.Schedule == nil {
-				add(registerJobSQL, args)
-				continue
-			}
-			args["next"] = d.Schedule.Next(standing.Now)
-			add(replanSQL, args)
-			add(registerJobSQL, args)
-			add(planSQL, args)
-		}
+		// The planner takes a new namespace for one row, and would compare each job with every other.
+		b.add(`SELECT set_config('enable_nestloop', 'off', true), set_config('jit', 'off', true)`)
+		b.add(replanSQL)
+		b.add(registerJobsSQL)
+		b.add(planSQL)
 		b.add(`DELETE FROM jobsafety.schedules x` + orphanSQL + ` AND schedule <> '')`)
 		b.add(`DELETE FROM jobsafety.run_requests x` + orphanSQL + `)`)
 		for name, promised := range a.Providers {
-			add(registerProviderSQL, pgx.NamedArgs{"provider": name, "window": promised.DeduplicatesFor.Seconds(), "lookup": promised.CanLookUp})
+			args["provider"], args["window"], args["lookup"] = name, promised.DeduplicatesFor.Seconds(), promised.CanLookUp
+			b.add(registerProviderSQL)
 		}
 	})
 }
 
 const (
+	definitionsSQL = `json_to_recordset(@definitions::text::json) d (job text, schedule text, time_zone text,
+       resource text, per_tenant boolean, lease_ttl float8, max_attempts integer, next timestamptz)`
+
 	replaceableSQL = `@allowed::boolean AND j.seen_at <= clock_timestamp() - make_interval(secs => @stale_after)`
+	agreesSQL      = `(j.schedule, j.time_zone, j.per_tenant) = (excluded.schedule, excluded.time_zone, excluded.per_tenant)`
 
 	// A tick that has started is seen through, under whichever schedule.
-	replanSQL = `UPDATE jobsafety.schedules SET next_tick = @next, due_at = @next
- WHERE namespace = @namespace AND job = @job AND NOT started AND @next > coalesce(last_tick, '-infinity')
-   AND EXISTS (SELECT FROM jobsafety.jobs j
-                WHERE namespace = @namespace AND job = @job AND ` + identitySQL + ` <> @identity AND ` + replaceableSQL + `)`
+	replanSQL = `UPDATE jobsafety.schedules s SET next_tick = d.next, due_at = d.next
+  FROM ` + definitionsSQL + ` JOIN jobsafety.jobs j USING (job)
+ WHERE j.namespace = @namespace AND (j.schedule, j.time_zone, j.per_tenant) <> (d.schedule, d.time_zone, d.per_tenant) AND ` + replaceableSQL + `
+   AND s.namespace = @namespace AND s.job = d.job AND NOT started AND d.next > coalesce(last_tick, '-infinity')`
 
-	registerJobSQL = `INSERT INTO jobsafety.jobs AS j (namespace, job, schedule, time_zone, resource, per_tenant, lease_ttl, max_attempts, seen_at)
-VALUES (@namespace, @job, @schedule, @zone, @resource, @per_tenant, make_interval(secs => @lease_ttl), @max_attempts, now())
+	// A row that a replica of the same roster has just renewed is left alone, so that more replicas
+	// do not mean more writes. A roster that falls off the end of the list returns with its next heartbeat.
+	registerJobsSQL = `INSERT INTO jobsafety.jobs AS j (namespace, job, schedule, time_zone, resource, per_tenant, lease_ttl, max_attempts, seen_at, rosters)
+SELECT @namespace::text, job, schedule, time_zone, resource, per_tenant, make_interval(secs => lease_ttl), max_attempts, now(), ARRAY[@roster::bigint]
+  FROM ` + definitionsSQL + `
+ WHERE NOT EXISTS (SELECT FROM jobsafety.jobs j WHERE j.namespace = @namespace AND j.job = d.job
+   AND @roster = ANY (rosters) AND seen_at > clock_timestamp() - make_interval(secs => @stale_after) / 8)
 ON CONFLICT (namespace, job) DO UPDATE
-   SET schedule = @schedule, time_zone = @zone, resource = @resource, per_tenant = @per_tenant,
-       lease_ttl = excluded.lease_ttl, max_attempts = @max_attempts, seen_at = now()
- WHERE (j.schedule, j.time_zone, j.per_tenant) = (excluded.schedule, excluded.time_zone, excluded.per_tenant) OR ` + replaceableSQL
+   SET schedule = excluded.schedule, time_zone = excluded.time_zone, resource = excluded.resource, per_tenant = excluded.per_tenant,
+       lease_ttl = excluded.lease_ttl, max_attempts = excluded.max_attempts, seen_at = now(),
+       rosters = (excluded.rosters || CASE WHEN ` + agreesSQL + ` THEN array_remove(j.rosters, @roster) END)[:16]
+ WHERE ` + agreesSQL + ` OR ` + replaceableSQL
 
 	planSQL = `INSERT INTO jobsafety.schedules (namespace, job, tenant, next_tick, due_at)
-SELECT namespace, job, tenant, @next::timestamptz, @next::timestamptz FROM (` + jobTenantsSQL + `) runnable
- WHERE (job, schedule, time_zone) = (@job, @schedule, @zone)
+SELECT namespace, job, tenant, next, next FROM (` + jobTenantsSQL + `) runnable
+  JOIN ` + definitionsSQL + ` USING (job, schedule, time_zone)
+ WHERE next IS NOT NULL AND NOT EXISTS (
+       SELECT FROM jobsafety.schedules s WHERE (s.namespace, s.job, s.tenant) = (@namespace, runnable.job, runnable.tenant))
 ON CONFLICT DO NOTHING`
 
 	orphanSQL = ` WHERE namespace = @namespace AND NOT EXISTS (

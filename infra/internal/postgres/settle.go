@@ -14,6 +14,8 @@ func (s *Store) Settle(ctx context.Context, e engine.Execution) (engine.Settleme
 	var settled engine.Settlement
 	err := s.transact(ctx, executionArgs(e), func(b *batch) {
 		b.add(revokeSQL)
+		b.add(touchSQL)
+		b.add(durableSQL)
 		b.add(settledSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&settled.Batches, &settled.Superseded) })
 	})
 	return settled, err
@@ -22,9 +24,11 @@ func (s *Store) Settle(ctx context.Context, e engine.Execution) (engine.Settleme
 // Record implements [engine.Store]. It never overwrites a commit.
 func (s *Store) Record(ctx context.Context, e engine.Execution) error {
 	args := executionArgs(e)
-	args["namespace"], args["state"], args["reason"], args["detail"] = s.Namespace, string(e.State), string(e.Reason), storable(e.Detail)
-	_, err := s.Pool.Exec(ctx, s.sql(recordSQL), args)
-	return err
+	args["state"], args["reason"], args["detail"] = string(e.State), string(e.Reason), storable(e.Detail)
+	return s.transact(ctx, args, func(b *batch) {
+		b.add(recordSQL)
+		b.add(durableSQL) // and with it, whatever commit the execution found done
+	})
 }
 
 const (
@@ -33,6 +37,9 @@ const (
 	revokeSQL = `UPDATE jobsafety.resources SET claimed_owner = NULL
  WHERE namespace = @namespace AND conflict_key = @resource AND claimed_owner = @owner
    AND (fence, fence_batch) <> (@token, @batch)`
+
+	// Only a transaction that writes waits for a synchronous standby, and so for the commit that it reports.
+	touchSQL = `UPDATE jobsafety.executions SET batches = batches WHERE namespace = @namespace AND owner = @owner`
 
 	settledSQL = `SELECT coalesce((SELECT batches FROM jobsafety.executions WHERE namespace = @namespace AND owner = @owner), 0),
   EXISTS (SELECT FROM ` + resourceRow + ` AND (claimed_token <> @token OR claimed_owner <> @owner))`

@@ -54,24 +54,6 @@ var (
 	_ engine.Outbox     = (*Store)(nil)
 )
 
-func (s *Store) sql(text string) string {
-	return strings.ReplaceAll(text, string(Production)+".", string(s.Schema)+".")
-}
-
-// batch is a list of statements that share their named arguments and one round trip.
-type batch struct {
-	pgx.Batch
-	store *Store
-	args  pgx.NamedArgs
-}
-
-func (s *Store) newBatch(args pgx.NamedArgs) *batch {
-	args["namespace"] = s.Namespace
-	return &batch{store: s, args: args}
-}
-
-func (b *batch) add(sql string) *pgx.QueuedQuery { return b.Queue(b.store.sql(sql), b.args) }
-
 // The isolation level is spelled out, because each check must see what committed before it began.
 const beginSQL = `BEGIN ISOLATION LEVEL READ COMMITTED`
 
@@ -92,12 +74,22 @@ func (s *Store) limitSQL(conn *pgx.Conn) string {
 		setting, s.TransactionLimit.Milliseconds())
 }
 
+// walkIndexSQL goes before a query for the head of a queue. Statistics about a queue are always out of date,
+// and a planner that expects one row would sort the whole backlog. It lasts for the transaction, which is ours alone.
+const walkIndexSQL = `SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true),
+       set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true)`
+
+// begin opens a transaction that cannot outlast the store's limit.
+func (b *batch) begin(conn *pgx.Conn) {
+	b.Queue(beginSQL)
+	b.Queue(b.store.limitSQL(conn))
+}
+
 // transact runs the statements that fill adds as one transaction, in one round trip.
 func (s *Store) transact(ctx context.Context, args pgx.NamedArgs, fill func(*batch)) error {
 	return s.withConn(ctx, func(conn *pgx.Conn) error {
 		b := s.newBatch(args)
-		b.add(beginSQL)
-		b.add(s.limitSQL(conn)) // a worker that stops reading a long reply would keep its locks
+		b.begin(conn) // a worker that stops reading a long reply would keep its locks
 		fill(b)
 		b.add(`COMMIT`)
 		return refusal(conn.SendBatch(ctx, &b.Batch).Close())
@@ -109,7 +101,7 @@ func (s *Store) withConn(ctx context.Context, use func(*pgx.Conn) error) error {
 	conn, err := s.Pool.Acquire(ctx)
 	if err == nil {
 		defer release(ctx, conn)
-		if err = use(conn.Conn()); err == nil || !conn.Conn().IsClosed() {
+		if err = use(conn.Conn()); err == nil || !conn.Conn().IsClosed() || unencodable(err) {
 			return err
 		}
 	}
@@ -117,6 +109,13 @@ func (s *Store) withConn(ctx context.Context, use func(*pgx.Conn) error) error {
 		return err
 	}
 	return fmt.Errorf("%w: %w", engine.ErrStoreUnavailable, err)
+}
+
+// unencodable reports whether pgx gave up on a batch for one of its arguments.
+// It then closes the connection, which must not pass for an outage.
+func unencodable(err error) bool {
+	failure, ok := errors.AsType[pgx.ErrPreprocessingBatch](err)
+	return ok && strings.HasPrefix(failure.Error(), "error preprocessing batch (build)")
 }
 
 // release ends a transaction that a raise left open. If that fails, the pool closes the connection.

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,9 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 )
 
-// Limits on what one commit may enqueue.
+// Limits on what one commit may keep back or enqueue.
 const (
+	maxDeferred   = 10_000
 	maxEffects    = 10_000
 	maxEffectKey  = 512
 	maxEffectBody = 1 << 20
@@ -28,37 +30,46 @@ var (
 
 // Tx is a job's part of the fenced transaction. It has no way to commit, and is not for concurrent use.
 type Tx struct {
-	conn    *pgx.Conn
-	mode    pgx.QueryExecMode
-	rows    pgx.Rows // the latest result, closed for a job that forgets to
-	effects []engine.Effect
-	refused error // sticks, so that a job that ignores it still does not commit
-	bridge  *bridge
+	store         *Store
+	conn          *pgx.Conn
+	begun, closed bool
+
+	rows     pgx.Rows // the latest result, closed for a job that forgets to
+	deferred []deferred
+	effects  []engine.Effect
+	refused  error // sticks, so that a job that ignores it still does not commit
+	bridge   *bridge
+}
+
+// newTx joins conn's transaction. If there is none, one begins with the first statement.
+func (s *Store) newTx(conn *pgx.Conn) *Tx {
+	return &Tx{store: s, conn: conn, begun: conn.PgConn().TxStatus() != 'I'}
 }
 
 // run lends tx to write, and reports whether the transaction is fit to go on.
-func (tx *Tx) run(write func(*Tx) error) error {
-	conn := tx.conn.PgConn()
+func (tx *Tx) run(ctx context.Context, write func(*Tx) error) error {
 	err := func() error {
 		defer tx.close()
 		return write(tx)
 	}()
-	switch {
+	switch status := tx.conn.PgConn().TxStatus(); {
+	case unencodable(tx.refused): // what the job met after that was only the closed connection
+		return tx.refused
 	case err != nil:
 		return err
 	case tx.refused != nil:
 		return tx.refused
-	case conn.TxStatus() == 'E':
+	case status == 'E':
 		return errors.New("a statement failed inside the fenced transaction, and the job ignored its error")
-	case conn.TxStatus() == 'I':
+	case status == 'I' && tx.begun:
 		return ErrTransactionControl
 	}
-	return nil
+	return tx.sendUnbatchable(ctx)
 }
 
 // Refuse keeps the transaction from committing, and returns err.
 func (tx *Tx) Refuse(err error) error {
-	tx.refused = err
+	tx.refused = cmp.Or(tx.refused, err) // the first is the cause
 	return err
 }
 
@@ -69,24 +80,31 @@ func (tx *Tx) close() {
 	if tx.rows != nil {
 		tx.rows.Close()
 	}
-	tx.conn = nil
+	tx.closed = true
 }
 
 // Query runs one statement. It always uses the extended protocol, where
 // PostgreSQL itself refuses a second statement after a semicolon.
 func (tx *Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	if tx.conn == nil {
-		return failedRows{err: ErrTxClosed}, ErrTxClosed
+	if err := tx.admit(sql, args); err != nil {
+		return failedRows{err: err}, err
 	}
-	if controlsTransaction(sql) || slices.ContainsFunc(args, rewritesFreely) {
-		tx.refused = ErrTransactionControl
-		return failedRows{err: tx.refused}, tx.refused
-	}
-	rows, err := tx.conn.Query(ctx, sql, extendedProtocol(tx.mode, args)...)
+	rows, err := tx.send(ctx, sql, args)
 	if err == nil {
 		tx.rows = rows
 	}
 	return sealedRows{rows}, err
+}
+
+// admit checks a statement of the job's.
+func (tx *Tx) admit(sql string, args []any) error {
+	switch {
+	case tx.closed:
+		return ErrTxClosed
+	case controlsTransaction(sql) || slices.ContainsFunc(args, rewritesFreely):
+		return tx.Refuse(ErrTransactionControl)
+	}
+	return nil
 }
 
 // Exec runs one statement and discards its rows.
@@ -105,11 +123,24 @@ func (tx *Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 	return firstRow{rows}
 }
 
+// ExecAtCommit keeps a statement back, to travel with COMMIT.
+// Rolling back to a savepoint does not take it out again.
+func (tx *Tx) ExecAtCommit(sql string, args ...any) error {
+	if err := tx.admit(sql, args); err != nil {
+		return err
+	}
+	if len(tx.deferred) == maxDeferred {
+		return tx.Refuse(fmt.Errorf("one commit may keep %d statements back; commit in batches", maxDeferred))
+	}
+	tx.deferred = append(tx.deferred, deferred{sql, slices.Clone(args)})
+	return nil
+}
+
 // Enqueue adds an effect to the outbox, if the transaction commits and its key is new.
 // Rolling back to a savepoint does not take it out again.
 func (tx *Tx) Enqueue(effect engine.Effect) error {
 	switch {
-	case tx.conn == nil:
+	case tx.closed:
 		return ErrTxClosed
 	case effect.Provider == "" || effect.Key == "":
 		tx.refused = errors.New("an effect needs a provider and a key")
@@ -136,23 +167,4 @@ func rewritesFreely(arg any) bool {
 		_, rewrites := arg.(pgx.QueryRewriter)
 		return rewrites
 	}
-}
-
-// extendedProtocol overrides the simple protocol, whether the pool or the call asks for it.
-func extendedProtocol(mode pgx.QueryExecMode, args []any) []any {
-	options := 0
-scan:
-	for ; options < len(args); options++ {
-		switch option := args[options].(type) {
-		case pgx.QueryExecMode:
-			mode = option
-		case pgx.QueryRewriter, pgx.QueryResultFormats, pgx.QueryResultFormatsByOID:
-		default:
-			break scan
-		}
-	}
-	if mode != pgx.QueryExecModeSimpleProtocol {
-		return args
-	}
-	return slices.Concat(args[:options], []any{pgx.QueryExecModeExec}, args[options:]) // the last mode wins
 }

@@ -14,7 +14,7 @@ import (
 
 // Leases implements [engine.Leases] under one key prefix, which must hold no braces.
 type Leases struct {
-	Client redis.Scripter
+	Client redis.Cmdable
 	Prefix string
 }
 
@@ -61,39 +61,55 @@ func (l Leases) Renew(ctx context.Context, lease engine.Lease) error {
 	return err
 }
 
-// Release implements [engine.Leases].
-func (l Leases) Release(ctx context.Context, lease engine.Lease) error {
-	_, err := l.run(ctx, releaseScript, lease, nil)
+// Release implements [engine.Leases]. It sends the script's text, because a
+// pipeline cannot fall back from a hash that the server does not know.
+func (l Leases) Release(ctx context.Context, leases ...engine.Lease) error {
+	_, err := await(ctx, releaseScript, func() (string, error) {
+		_, err := l.Client.Pipelined(ctx, func(pipeline redis.Pipeliner) error {
+			for _, lease := range leases {
+				releaseScript.Eval(ctx, pipeline, []string{l.LeaseKey(lease.Kind, lease.Name)}, string(lease.Owner))
+			}
+			return nil
+		})
+		return "", err
+	})
 	return err
 }
 
-// run returns the script's reply, or refused if it answers nil. It returns when
-// ctx ends even if the client ignores deadlines, as go-redis does by default.
-func (l Leases) run(ctx context.Context, s script, lease engine.Lease, refused error, numbers ...int64) (string, error) {
+// run returns the script's reply, or refused if it answers nil.
+func (l Leases) run(ctx context.Context, s script, lease engine.Lease, refused error, number int64) (string, error) {
 	keys := []string{l.LeaseKey(lease.Kind, lease.Name)}
 	if lease.Kind == engine.ResourceLease {
 		keys = append(keys, l.CounterKey(lease.Name))
 	}
-	args := []any{string(lease.Owner)}
-	for _, n := range numbers {
-		args = append(args, n)
+	reply, err := await(ctx, s, func() (string, error) { return s.Run(ctx, l.Client, keys, string(lease.Owner), number).Text() })
+	if errors.Is(err, redis.Nil) {
+		return "", refused
 	}
+	return reply, err
+}
 
-	replied := make(chan *redis.Cmd, 1)
-	go func() { replied <- s.Run(ctx, l.Client, keys, args...) }()
+// await returns when ctx ends even if the client ignores deadlines, as go-redis does by default.
+func await(ctx context.Context, s script, call func() (string, error)) (string, error) {
+	type result struct {
+		reply string
+		err   error
+	}
+	var r result
+	replied := make(chan result, 1)
+	go func() {
+		reply, err := call()
+		replied <- result{reply, err}
+	}()
 	select {
 	case <-ctx.Done():
-		return "", fmt.Errorf("redis %s: %w", s.name, ctx.Err())
-	case cmd := <-replied:
-		reply, err := cmd.Result()
-		if errors.Is(err, redis.Nil) {
-			return "", refused
-		}
-		if err != nil {
-			return "", fmt.Errorf("redis %s: %w", s.name, err)
-		}
-		return fmt.Sprint(reply), nil
+		r.err = ctx.Err()
+	case r = <-replied:
 	}
+	if r.err != nil {
+		return "", fmt.Errorf("redis %s: %w", s.name, r.err)
+	}
+	return r.reply, nil
 }
 
 func parseToken(reply string, err error) (engine.Token, error) {

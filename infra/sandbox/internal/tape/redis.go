@@ -21,19 +21,29 @@ var _ redis.Hook = Redis{}
 // DialHook implements [redis.Hook].
 func (Redis) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-// ProcessPipelineHook implements [redis.Hook]. Only the lab's own reads use pipelines.
+// ProcessPipelineHook implements [redis.Hook].
 func (Redis) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		err := next(ctx, cmds)
+		for _, cmd := range cmds {
+			record(ctx, cmd, cmd.Err())
+		}
+		return err
+	}
 }
 
 // ProcessHook implements [redis.Hook].
 func (Redis) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		err := next(ctx, cmd)
-		if t, name := from(ctx), cmd.Name(); t != nil && (name == "evalsha" || name == "eval" || name == "del") {
-			t.add(lab.Exchange{Layer: lab.Coordination, Command: command(cmd), Reply: reply(cmd, err), Failed: err != nil})
-		}
+		record(ctx, cmd, err)
 		return err
+	}
+}
+
+func record(ctx context.Context, cmd redis.Cmder, err error) {
+	if t, name := from(ctx), cmd.Name(); t != nil && (name == "evalsha" || name == "eval" || name == "del") {
+		t.add(lab.Exchange{Layer: lab.Coordination, Command: command(cmd), Reply: reply(cmd, err), Failed: err != nil})
 	}
 }
 

@@ -1,0 +1,85 @@
+package postgres
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// batch is a list of statements that share their named arguments and one round trip.
+type batch struct {
+	pgx.Batch
+	store *Store
+	args  pgx.NamedArgs
+}
+
+func (s *Store) newBatch(args pgx.NamedArgs) *batch {
+	args["namespace"] = s.Namespace
+	return &batch{store: s, args: args}
+}
+
+// add takes the values that the arguments have now.
+func (b *batch) add(sql string) *pgx.QueuedQuery {
+	sql, values := b.store.bind(sql, b.args)
+	return b.Queue(sql, values...)
+}
+
+func (s *Store) queryRow(ctx context.Context, sql string, args pgx.NamedArgs) pgx.Row {
+	args["namespace"] = s.Namespace
+	sql, values := s.bind(sql, args)
+	return s.Pool.QueryRow(ctx, sql, values...)
+}
+
+// sql moves a statement to the store's schema.
+func (s *Store) sql(text string) string {
+	return strings.ReplaceAll(text, string(Production)+".", string(s.Schema)+".")
+}
+
+type (
+	source struct {
+		schema Schema
+		text   string
+	}
+	numbered struct {
+		sql   string
+		names []string // of $1, $2, …
+	}
+)
+
+var (
+	parameter = regexp.MustCompile(`@\w+`)
+	// known maps a source to its numbered form. Every source is made of this package's constants, so they are few.
+	known sync.Map
+)
+
+// bind numbers a statement's parameters, and puts args in that order.
+// pgx.NamedArgs would do so too, but parses the statement again on every call.
+func (s *Store) bind(text string, args pgx.NamedArgs) (string, []any) {
+	entry, _ := known.Load(source{s.Schema, text})
+	statement, found := entry.(*numbered)
+	if !found {
+		statement = number(s.sql(text))
+		known.Store(source{s.Schema, text}, statement)
+	}
+	values := make([]any, len(statement.names))
+	for i, name := range statement.names {
+		values[i] = args[name]
+	}
+	return statement.sql, values
+}
+
+func number(text string) *numbered {
+	var n numbered
+	n.sql = parameter.ReplaceAllStringFunc(text, func(match string) string {
+		if !slices.Contains(n.names, match[1:]) {
+			n.names = append(n.names, match[1:])
+		}
+		return "$" + strconv.Itoa(1+slices.Index(n.names, match[1:]))
+	})
+	return &n
+}
