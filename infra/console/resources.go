@@ -22,9 +22,9 @@ const (
   FROM jobsafety.execution_states x
   LEFT JOIN LATERAL (
        SELECT owner, token, started_at FROM jobsafety.executions n
-        WHERE x.state <> 'COMMITTED' AND n.namespace = $1 AND (n.conflict_key, n.id) > ($2, x.id) AND n.conflict_key <= $2
+        WHERE x.state <> 'COMMITTED' AND (n.conflict_key, n.namespace, n.id) > ($2, $1, x.id) AND (n.conflict_key, n.namespace) <= ($2, $1)
           AND n.finished_at IS DISTINCT FROM n.started_at
-        ORDER BY n.conflict_key, n.id LIMIT 1) next ON true
+        ORDER BY n.conflict_key, n.namespace, n.id LIMIT 1) next ON true
  WHERE x.namespace = $1 AND x.conflict_key = $2 AND x.token IS NOT NULL AND x.state <> 'SKIPPED'`
 )
 

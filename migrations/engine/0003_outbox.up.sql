@@ -23,7 +23,7 @@ CREATE INDEX effects_due ON effects (namespace, due_at, id)
     WHERE state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN');
 CREATE INDEX effects_in_order ON effects (namespace, provider, ordering_key, id)
     WHERE ordering_key IS NOT NULL AND state NOT IN ('CONFIRMED', 'DECLINED');
-CREATE INDEX effects_of_execution ON effects (namespace, owner);
+CREATE INDEX effects_of_execution ON effects (owner, namespace);
 
 CREATE TABLE receipts (
     namespace    text        NOT NULL,

@@ -1,0 +1,102 @@
+package jobs_test
+
+import (
+	"context"
+	"strconv"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
+	"github.com/jobsafety/jobsafety/infra/jobs"
+	"github.com/jobsafety/jobsafety/infra/servertest"
+)
+
+const (
+	historySQL = `WITH n AS (SELECT $1::text AS namespace, $2 || i AS name FROM generate_series(1, 5000) i),
+a AS (INSERT INTO jobsafety.executions (namespace, owner, job, tenant, trigger_key, conflict_key, state)
+      SELECT namespace, name, 'job', '', name, 'ledger', 'COMMITTED' FROM n),
+b AS (INSERT INTO jobsafety.checkpoints (namespace, job, tenant, trigger_key, owner, schema_version, done)
+      SELECT namespace, 'job', '', name, name, 0, true FROM n),
+c AS (INSERT INTO jobsafety.resources (namespace, conflict_key, claimed_token) SELECT namespace, name, 1 FROM n),
+d AS (INSERT INTO jobsafety.effects (namespace, operation_id, owner, provider, effect_key, body, state, due_at)
+      SELECT namespace, name, name, 'sink', name, '', $3, now() + interval '1 day' FROM n)
+SELECT`
+
+	rowsReadSQL = `SELECT coalesce(string_agg(format('%s: %s', name, n), ', '), '') FROM (
+  SELECT indexrelname, idx_tup_read FROM pg_stat_user_indexes UNION ALL SELECT relname, seq_tup_read FROM pg_stat_user_tables
+) read (name, n) WHERE n >= 5000 AND $1 <> ''`
+)
+
+// A connection keeps the plans that it made while the tables were small, or while the outbox was
+// empty. Those plans must find a row by its key, however much has been written since.
+func TestPlansMadeEarlyDoNotReadWhatComesLater(t *testing.T) {
+	for name, age := range map[string]func(*et.World){
+		"a new database": func(*et.World) {},
+		"an outbox with nothing open": func(w *et.World) {
+			w.Exec(historySQL, "old", "CONFIRMED")
+			_, err := w.Pool.Exec(t.Context(), `ANALYZE`)
+			et.Must(t, err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := world{World: et.On(t, servertest.Private(t)), t: t, polls: &polls{}}
+			w.exec(`ALTER SYSTEM SET autovacuum = off`) // it would have the plans made again
+			w.exec(`SELECT pg_reload_conf()`)
+			w.rdb = w.Redis
+			w = w.withPool(func(c *pgxpool.Config) { c.MaxConns = 1 })
+			age(w.World)
+
+			var confirmed atomic.Int64
+			config := only(jobs.Job{Work: func(ctx context.Context, run *jobs.Run) error {
+				return run.Commit(ctx, func(tx jobs.Tx) error {
+					return tx.Enqueue(ctx, jobs.Effect{Provider: "sink", Key: run.Key, Body: 1})
+				})
+			}})
+			config.Providers = map[string]jobs.Provider{"sink": sink{}}
+			config.OnReceipt = func(context.Context, jobs.Tx, jobs.Receipt) error {
+				confirmed.Add(1)
+				return nil
+			}
+			w.start(config)
+			client := w.client(config)
+			work := func() {
+				for range 10 { // PostgreSQL settles on a plan after five
+					n := confirmed.Load()
+					_, err := client.Trigger(t.Context(), "job", strconv.FormatInt(n, 10))
+					et.Must(t, err)
+					servertest.Eventually(t, "the receipt", func() bool { return confirmed.Load() > n })
+				}
+			}
+			onItsConnection := func(sql string, args ...any) {
+				_, err := w.pool.Exec(t.Context(), sql, args...)
+				et.Must(t, err)
+			}
+			flush := func() {
+				onItsConnection(`SELECT pg_stat_force_next_flush()`)
+				onItsConnection(`SELECT`) // answered only after the flush
+			}
+
+			work()
+			onItsConnection(historySQL, w.Store.Namespace, "new", "PENDING")
+			flush()
+			w.exec(`SELECT pg_stat_reset()`)
+			work()
+			flush()
+			et.Want(t, "tables and indexes that were read through", et.Value[string](w.World, rowsReadSQL), "")
+			et.Want(t, "statistics have arrived", et.Value[bool](w.World,
+				`SELECT idx_scan >= 10 FROM pg_stat_user_indexes WHERE indexrelname = 'effects_pkey' AND $1 <> ''`), true)
+		})
+	}
+}
+
+// sink applies everything.
+type sink struct{ jobs.Provider }
+
+func (sink) Guarantees() jobs.Guarantees { return jobs.Guarantees{} }
+
+func (sink) Send(context.Context, string, []byte) (jobs.Reply, error) {
+	return jobs.Reply{Answer: jobs.Applied}, nil
+}
