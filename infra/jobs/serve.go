@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 )
 
 const (
@@ -45,6 +46,7 @@ func (c *Client) Run(ctx context.Context) error {
 
 	var loops sync.WaitGroup
 	loops.Go(func() { c.scheduler.Run(ctx, work) })
+	loops.Go(func() { redislease.WarnOfEviction(ctx, c.redis, c.config.Logger) })
 	loops.Go(func() { c.every(ctx, c.beatInterval(), "cannot register the jobs", beat.send) })
 	loops.Go(func() {
 		c.try(ctx, "cannot prune", c.prune)
