@@ -84,6 +84,9 @@ linters:
       # A deferred Close has nobody to tell. Files that are written are closed in line.
       - linters: [errcheck]
         source: ^\s*defer .*\.Close\(
+      # The peers' module is never installed, and measures the checkout that it is in.
+      - linters: [gomoddirectives]
+        path: (^|/)peers/go\.mod$
       # Tests hold made-up passwords, seeded randomness and files for other accounts.
       - linters: [gosec]
         path: _test\.go$

@@ -17,13 +17,16 @@ tasks:
 
   test:
     desc: Run every test on real PostgreSQL and Redis (task test -- -race)
-    cmd: go test ./... {{.CLI_ARGS}}
+    cmds:
+      - go test ./... {{.CLI_ARGS}}
+      - go test -C infra/peers ./... {{.CLI_ARGS}}
 
   lint:
     desc: Run go vet and golangci-lint, on the tests too
     cmds:
       - go vet ./...
       - golangci-lint run
+      - cd infra/peers && go vet ./... && golangci-lint run
 
   generate:
     desc: Regenerate the Go code of the templ components, and the source excerpts
@@ -33,4 +36,6 @@ tasks:
 
   bench:
     desc: Run each benchmark once, one package at a time
-    cmd: go test -run '^$' -bench . -benchtime 1x -p 1 -timeout 30m ./... {{.CLI_ARGS}}
+    cmds:
+      - go test -C infra/peers -run '^$' -bench . -benchtime 1x -p 1 -timeout 30m ./... {{.CLI_ARGS}}
+      - go test -run '^$' -bench . -benchtime 1x -p 1 -timeout 30m ./... {{.CLI_ARGS}}
