@@ -80,7 +80,7 @@ func TestDrillLeavesConfiguredServersAlone(t *testing.T) {
 func TestCtrlCJudgesTheDrillSoFar(t *testing.T) {
 	m := newMachine(t)
 	drilling := m.spawn(unsafely("drill", "--mode=UNSAFE", "--duration=15m", "--seed=1")...)
-	lost := regexp.MustCompile(`[1-9]\d* updates lost`)
+	lost := regexp.MustCompile(`updates lost [1-9]`)
 	servertest.Eventually(t, "a lost update", func() bool { return lost.MatchString(drilling.stderr.String()) || drilling.ended() })
 	drilling.interrupt().expect(1, "UNSAFE drill: 6 workers", "No stale write: Counter", "VIOLATED: ")
 	if m.hasServers() {

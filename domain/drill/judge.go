@@ -59,7 +59,7 @@ func (j *judge) addf(name invariant.Name, format string, args ...any) {
 
 // counter judges one counter's commits. Its versions order them exactly, so they are the steps, and no clock is needed.
 func (j *judge) counter(counter Counter, rows []Row) {
-	var history invariant.History
+	history := invariant.History{Executions: make([]invariant.Execution, 0, counter.Version)}
 	for _, row := range rows {
 		if row.Counter == counter.Number {
 			history.Executions = append(history.Executions, invariant.Execution{
@@ -122,7 +122,7 @@ func (j *judge) effects(e Evidence) {
 		effects[key] = effect
 	}
 
-	var history invariant.History
+	history := invariant.History{Effects: make([]invariant.Effect, 0, len(effects))}
 	open := 0
 	for _, key := range slices.Sorted(maps.Keys(effects)) {
 		effect := effects[key]

@@ -54,6 +54,6 @@ func DrillProgress(status drill.Status) string {
 	if status.Phase != drill.Running {
 		return string(status.Phase)
 	}
-	return fmt.Sprintf("%3.0f s: %d commits, %d faults, %d stale commits refused, %d updates lost",
+	return fmt.Sprintf("%3.0f s  commits %d  faults %d  stale commits refused %d  updates lost %d",
 		status.Elapsed.Seconds(), status.Commits, status.Faults.Total(), status.StaleRejected, status.LostUpdates())
 }
