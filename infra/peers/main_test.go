@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"net"
+	"net/url"
 	"os"
 	"sync/atomic"
 	"testing"
@@ -13,13 +14,21 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/infra/jobs"
-	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/servertest"
+	"github.com/jobsafety/jobsafety/infra/servertest/topology"
 )
 
 func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
 
 var quiet = slog.New(slog.DiscardHandler)
+
+// servers are a durable PostgreSQL and a Redis, over TCP as in production.
+type servers struct{ databaseURL, redisURL string }
+
+func startServers(tb testing.TB) servers {
+	site := topology.Redis(tb)
+	return servers{topology.StartPostgres(tb, nil, "--fsync=on").URL(), "redis://" + url.UserPassword("", site.Password).String() + "@" + site.Start().Addr}
+}
 
 // rig is one contender's connections, and a table of rows for its jobs to update.
 type rig struct {
@@ -31,16 +40,16 @@ type rig struct {
 	trips  atomic.Int64
 }
 
-func newRig(tb testing.TB, servers *localserver.Servers, connections, rows int) *rig {
+func newRig(tb testing.TB, servers servers, connections, rows int) *rig {
 	r := &rig{tb: tb, name: "r" + rand.Text()}
 	r.update = `UPDATE ` + r.name + ` SET n = n + 1 WHERE id = $1`
 
-	database := must(pgxpool.ParseConfig(servers.DatabaseURL))(tb)
+	database := must(pgxpool.ParseConfig(servers.databaseURL))(tb)
 	database.MaxConns, database.ConnConfig.DialFunc = int32(connections), r.dial
 	r.pool = must(pgxpool.NewWithConfig(tb.Context(), database))(tb)
 	tb.Cleanup(r.pool.Close)
 
-	options := must(redis.ParseURL(servers.RedisURL))(tb)
+	options := must(redis.ParseURL(servers.redisURL))(tb)
 	options.PoolSize, options.Dialer, options.ContextTimeoutEnabled = connections, r.dial, true
 	r.redis = redis.NewClient(options)
 	tb.Cleanup(func() { check(tb, r.redis.Close()) })

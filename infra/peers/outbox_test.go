@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/jobsafety/jobsafety/infra/jobs"
-	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
 // delivering is a heat of effects: one replica sends them from a backlog to an HTTP server that answers at once.
@@ -52,7 +51,7 @@ func BenchmarkOutbox(b *testing.B) {
 	sizes := []struct{ calls, backlog int }{{1, 10_000}, {8, 10_000}, {8, 100_000}}
 	var heats []heat
 	for _, size := range sizes {
-		servers := servertest.Private(b)
+		servers := startServers(b)
 		heats = append(heats, delivering(newRig(b, servers, 12, 1), size.calls, size.backlog), bare(newRig(b, servers, 12, size.calls), size.calls))
 	}
 	all := interleave(heats, 5, 1200)

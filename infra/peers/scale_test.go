@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/jobsafety/jobsafety/infra/jobs"
-	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
 // ticking is a heat of scheduled ticks. Every job is behind, so the replicas never idle.
@@ -51,7 +50,7 @@ func BenchmarkScale(b *testing.B) {
 	sizes := []struct{ jobs, replicas int }{{100, 2}, {10_000, 2}, {100, 16}, {10_000, 16}}
 	var heats []heat
 	for _, size := range sizes { // each has servers to itself, so that none meets another's rows
-		heats = append(heats, ticking(newRig(b, servertest.Private(b), 24, size.jobs), size.jobs, size.replicas))
+		heats = append(heats, ticking(newRig(b, startServers(b), 24, size.jobs), size.jobs, size.replicas))
 	}
 	all := interleave(heats, 3, 12_000) // long enough to take in heartbeats
 	rows := [][]string{{"jobs", "replicas", "ticks a second", "round trips", "allocations", "cost over the first"}}

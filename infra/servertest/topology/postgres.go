@@ -22,7 +22,7 @@ type Postgres struct {
 }
 
 // StartPostgres starts a primary. With certificates it admits only clients that use TLS and present one.
-func StartPostgres(t testing.TB, certificates *Certificates) *Postgres {
+func StartPostgres(t testing.TB, certificates *Certificates, settings ...string) *Postgres {
 	t.Helper()
 	kit, err := openExtras(t).Postgres(t.Context())
 	must(t, err)
@@ -35,9 +35,8 @@ func StartPostgres(t testing.TB, certificates *Certificates) *Postgres {
 	must(t, kit.Run(t.Context(), "initdb", "--pgdata="+in("data"), "--username=app", "--pwfile="+in("password"),
 		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"))
 
-	var settings []string
 	if certificates != nil {
-		settings = []string{"--ssl=on", "--hba_file=" + in("hba.conf"), "--ssl_ca_file=" + in(caFile), "--ssl_cert_file=" + in(certFile), "--ssl_key_file=" + in(keyFile)}
+		settings = append(settings, "--ssl=on", "--hba_file=" + in("hba.conf"), "--ssl_ca_file=" + in(caFile), "--ssl_cert_file=" + in(certFile), "--ssl_key_file=" + in(keyFile))
 	}
 	p.launch(t, in("data"), settings...)
 	return p
