@@ -42,6 +42,6 @@ const (
 	DomainFailure       Reason = engine.DomainFailure       // the job failed, panicked or timed out
 )
 
-// ErrOutcomeUnknown means that a commit failed and PostgreSQL could not be asked
-// whether it landed. Running the same key again is safe.
+// ErrOutcomeUnknown means that PostgreSQL did not say in time whether a commit
+// has landed for good. Running the same key again is safe.
 var ErrOutcomeUnknown = engine.ErrOutcomeUnknown
