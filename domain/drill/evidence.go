@@ -29,6 +29,7 @@ type Row struct {
 	Attempt, Worker string
 	Request         string // the job and its tick or trigger key
 	Effect          string // the key of the effect that it asked for, or ""
+	Careful         bool   // that effect is for the provider that deduplicates
 	Counter         int
 	Read, Wrote     int // the counter's versions
 	Token           engine.Token

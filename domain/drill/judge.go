@@ -109,10 +109,11 @@ func (j *judge) answers(e Evidence) {
 
 // effects holds the ledger against the rows. The step of an application is its line in the ledger.
 func (j *judge) effects(e Evidence) {
-	effects := map[string]invariant.Effect{}
+	effects, careful := map[string]invariant.Effect{}, map[string]bool{}
 	for _, row := range e.Rows {
 		if row.Effect != "" {
 			effects[row.Effect] = invariant.Effect{Committed: invariant.Moment{Order: 1, Step: row.Wrote}}
+			careful[row.Effect] = row.Careful
 		}
 	}
 	j.Effects = len(effects)
@@ -123,7 +124,7 @@ func (j *judge) effects(e Evidence) {
 	}
 
 	history := invariant.History{Effects: make([]invariant.Effect, 0, len(effects))}
-	open := 0
+	var open, confirmed, parked int
 	for _, key := range slices.Sorted(maps.Keys(effects)) {
 		effect := effects[key]
 		effect.Key, effect.State = key, e.Outbox[key]
@@ -133,9 +134,17 @@ func (j *judge) effects(e Evidence) {
 		switch effect.State {
 		case engine.EffectInReview:
 			j.EffectsInReview++
-		case "", engine.EffectConfirmed:
+			if len(effect.Applied) == 0 {
+				j.EffectsInReviewUnapplied++
+			}
+			if careful[key] {
+				parked++
+			}
+		case "", engine.EffectConfirmed: // UNSAFE workers have no outbox
 			if len(effect.Applied) == 0 {
 				j.LostEffects++
+			} else {
+				confirmed++
 			}
 		default: // the provider declines nothing, and nobody abandons anything
 			open++
@@ -146,5 +155,12 @@ func (j *judge) effects(e Evidence) {
 	}
 	if open > 0 {
 		j.Doubts = append(j.Doubts, fmt.Sprintf("The outbox did not drain: it still owes %s.", counted(open, "effect")))
+	}
+	// Review breaks no invariant, so a relay that sent nothing at all would otherwise pass.
+	if parked > 0 {
+		j.Doubts = append(j.Doubts, fmt.Sprintf("The relay left %s for review that it could have resent, since the provider deduplicates.", counted(parked, "effect")))
+	}
+	if j.Effects > 0 && confirmed == 0 {
+		j.Doubts = append(j.Doubts, fmt.Sprintf("The commits asked for %s, and none was confirmed.", counted(j.Effects, "effect")))
 	}
 }

@@ -86,18 +86,47 @@ func TestHeldHasToBeEarned(t *testing.T) {
 		change  func(*drill.Evidence)
 		verdict invariant.Verdict
 	}{
-		"sound":                {func(*drill.Evidence) {}, invariant.Held},
-		"an effect in review":  {func(e *drill.Evidence) { e.Ledger, e.Outbox["add/0"] = e.Ledger[1:], engine.EffectInReview }, invariant.Held},
-		"nobody refused":       {func(e *drill.Evidence) { e.StaleRejected, e.StaleCutOff = 0, 3 }, drill.Inconclusive},
-		"not drained":          {func(e *drill.Evidence) { e.Ledger, e.Outbox["add/0"] = e.Ledger[1:], engine.EffectUnknown }, drill.Inconclusive},
-		"a counter locked out": {func(e *drill.Evidence) { e.Doubts = []string{"stuck"} }, drill.Inconclusive},
-		"harm despite a doubt": {func(e *drill.Evidence) { e.Doubts, e.Counters[0].Value = []string{"stuck"}, 0 }, invariant.Violated},
+		"sound":                     {func(*drill.Evidence) {}, invariant.Held},
+		"an effect in review":       {func(e *drill.Evidence) { e.Ledger, e.Outbox["add/0"] = e.Ledger[1:], engine.EffectInReview }, invariant.Held},
+		"applied without an outbox": {func(e *drill.Evidence) { e.Outbox = nil }, invariant.Held},
+		"no effect asked for":       {func(e *drill.Evidence) { *e = sound(0) }, invariant.Held},
+		"nobody refused":            {func(e *drill.Evidence) { e.StaleRejected, e.StaleCutOff = 0, 3 }, drill.Inconclusive},
+		"not drained":               {func(e *drill.Evidence) { e.Ledger, e.Outbox["add/0"] = e.Ledger[1:], engine.EffectUnknown }, drill.Inconclusive},
+		"a counter locked out":      {func(e *drill.Evidence) { e.Doubts = []string{"stuck"} }, drill.Inconclusive},
+		"harm despite a doubt":      {func(e *drill.Evidence) { e.Doubts, e.Counters[0].Value = []string{"stuck"}, 0 }, invariant.Violated},
 	} {
 		evidence := sound(5)
 		c.change(&evidence)
 		report := drill.Judge(drill.Options{}, evidence)
 		if report.Verdict != c.verdict || (len(report.Doubts) == 0) != (c.verdict == invariant.Held) {
 			t.Errorf("%s: %s with doubts %q, want %s", name, report.Verdict, report.Doubts, c.verdict)
+		}
+	}
+}
+
+func TestReviewIsNoSubstituteForDelivery(t *testing.T) {
+	for name, c := range map[string]struct {
+		inReview, unapplied int // of five, from the first
+		careful             bool
+		doubt               string
+	}{
+		"some of the blind provider's":  {3, 2, false, ""},
+		"one of the careful provider's": {1, 0, true, "left 1 effect for review that it could have resent"},
+		"all, unsent":                   {5, 5, false, "asked for 5 effects, and none was confirmed"},
+		"all, applied":                  {5, 0, false, "none was confirmed"},
+	} {
+		e := sound(5)
+		e.Ledger, e.Rows[0].Careful, e.Rows[4].Careful = e.Ledger[c.unapplied:], c.careful, c.inReview < 5
+		for _, row := range e.Rows[:c.inReview] {
+			e.Outbox[row.Effect] = engine.EffectInReview
+		}
+		want := drill.Inconclusive
+		if c.doubt == "" {
+			want = invariant.Held
+		}
+		r := drill.Judge(drill.Options{}, e)
+		if r.Verdict != want || !strings.Contains(fmt.Sprint(r.Doubts), c.doubt) || r.EffectsInReview != c.inReview || r.EffectsInReviewUnapplied != c.unapplied {
+			t.Errorf("%s: %s with doubts %q; %d in review, %d of them unapplied", name, r.Verdict, r.Doubts, r.EffectsInReview, r.EffectsInReviewUnapplied)
 		}
 	}
 }

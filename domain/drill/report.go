@@ -18,11 +18,12 @@ type Report struct {
 	Seconds         float64  `json:"seconds"`
 	LeaseTTLSeconds float64  `json:"leaseTtlSeconds"`
 
-	Commits         int `json:"commits"`
-	StaleRejected   int `json:"staleRejected"`
-	StaleCutOff     int `json:"staleCutOff"`
-	Effects         int `json:"effects"`
-	EffectsInReview int `json:"effectsInReview"`
+	Commits                  int `json:"commits"`
+	StaleRejected            int `json:"staleRejected"`
+	StaleCutOff              int `json:"staleCutOff"`
+	Effects                  int `json:"effects"`
+	EffectsInReview          int `json:"effectsInReview"`
+	EffectsInReviewUnapplied int `json:"effectsInReviewUnapplied"`
 
 	StaleWrites      int `json:"staleWrites"`
 	LostUpdates      int `json:"lostUpdates"`
@@ -56,6 +57,7 @@ func (r Report) Work() []Figure {
 		{"Stale commits cut off before it", r.StaleCutOff},
 		{"Effects", r.Effects},
 		{"Effects left for manual review", r.EffectsInReview},
+		{"Effects in review that were never applied", r.EffectsInReviewUnapplied},
 	}
 }
 

@@ -34,7 +34,7 @@ func (g *ground) gather(ctx context.Context, e *drill.Evidence) error {
 		if e.Counters, err = pgx.CollectRows(rows, pgx.RowToStructByPos[drill.Counter]); err != nil {
 			return err
 		}
-		rows, _ = tx.Query(ctx, `SELECT attempt, worker, request, effect, counter, read, wrote, token FROM commits`)
+		rows, _ = tx.Query(ctx, `SELECT attempt, worker, request, effect, careful, counter, read, wrote, token FROM commits`)
 		if e.Rows, err = pgx.CollectRows(rows, pgx.RowToStructByPos[drill.Row]); err != nil {
 			return err
 		}

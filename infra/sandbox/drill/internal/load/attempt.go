@@ -71,9 +71,9 @@ func (a Attempt) Write(ctx context.Context, tx Tx) error {
 	}
 	_, err := tx.Exec(ctx, `
 		WITH written AS (UPDATE counters SET value = $1, version = version + 1 WHERE number = $2 RETURNING version)
-		INSERT INTO commits (attempt, worker, request, effect, counter, read, wrote, token)
-		SELECT $3, $4, $5, $6, $2, $7, version, $8 FROM written`,
-		a.value+1, a.Counter, a.id, a.worker.Name, a.Request, effect, a.version, a.token)
+		INSERT INTO commits (attempt, worker, request, effect, counter, read, wrote, token, careful)
+		SELECT $3, $4, $5, $6, $2, $7, version, $8, $9 FROM written`,
+		a.value+1, a.Counter, a.id, a.worker.Name, a.Request, effect, a.version, a.token, a.Provider == Careful)
 	if err == nil {
 		a.pass(wire.InTransaction)
 	}

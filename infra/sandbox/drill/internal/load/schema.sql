@@ -11,6 +11,7 @@ CREATE TABLE commits (
     worker  text    NOT NULL,
     request text    NOT NULL,
     effect  text    NOT NULL,
+    careful boolean NOT NULL, -- its effect is for the provider that deduplicates
     counter integer NOT NULL,
     read    integer NOT NULL,
     wrote   integer NOT NULL,
