@@ -72,7 +72,7 @@ func TestDrillLeavesConfiguredServersAlone(t *testing.T) {
 	} else {
 		expectPhrases(t, "stderr", r.expect(2, string(drill.Inconclusive)).stderr, "inconclusive", "No stale commit was refused")
 	}
-	if report.Commits == 0 || report.Seed != 5 || len(report.Faults) != len(drill.Kinds()) {
+	if report.Commits == 0 || report.StoppedEarly || report.Seed != 5 || len(report.Faults) != len(drill.Kinds()) {
 		t.Errorf("the report is %s", r.stdout)
 	}
 }
@@ -82,7 +82,7 @@ func TestCtrlCJudgesTheDrillSoFar(t *testing.T) {
 	drilling := m.spawn(unsafely("drill", "--mode=UNSAFE", "--duration=15m", "--seed=1")...)
 	lost := regexp.MustCompile(`updates lost [1-9]`)
 	servertest.Eventually(t, "a lost update", func() bool { return lost.MatchString(drilling.stderr.String()) || drilling.ended() })
-	drilling.interrupt().expect(1, "UNSAFE drill: 6 workers", "No stale write: Counter", "VIOLATED: ")
+	drilling.interrupt().expect(1, "UNSAFE drill: 6 workers", "stopped early", "No stale write: Counter", "VIOLATED: ")
 	if m.hasServers() {
 		t.Error("servers were left behind")
 	}

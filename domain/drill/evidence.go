@@ -18,10 +18,11 @@ type Evidence struct {
 	Acknowledged, Denied       []string
 	StaleRejected, StaleCutOff int
 
-	Elapsed   time.Duration
-	Faults    Tally
-	Takeovers []Takeover
-	Doubts    []string // what went wrong with the drill itself
+	Elapsed      time.Duration
+	StoppedEarly bool
+	Faults       Tally
+	Takeovers    []Takeover
+	Doubts       []string // what went wrong with the drill itself
 }
 
 // Row is what a commit wrote beside its counter, in the same statement.

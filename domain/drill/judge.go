@@ -17,7 +17,7 @@ const examples = 3
 func Judge(options Options, e Evidence) Report {
 	j := judge{found: map[invariant.Name]int{}, Report: Report{
 		Mode: options.Mode, Seed: options.Seed, Workers: options.Workers,
-		Seconds: e.Elapsed.Round(100 * time.Millisecond).Seconds(), LeaseTTLSeconds: LeaseTTL.Seconds(),
+		Seconds: e.Elapsed.Round(100 * time.Millisecond).Seconds(), StoppedEarly: e.StoppedEarly, LeaseTTLSeconds: LeaseTTL.Seconds(),
 		Commits: len(e.Rows), StaleRejected: e.StaleRejected, StaleCutOff: e.StaleCutOff,
 		Faults: Tally{}, Takeover: distributions(e.Takeovers), TakeoverHistogram: histogram(e.Takeovers),
 		Doubts: append([]string{}, e.Doubts...), Violations: []invariant.Violation{},

@@ -1,6 +1,7 @@
 package drill_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -159,20 +160,20 @@ func TestNoTakeoverIsDropped(t *testing.T) {
 		drill.Takeover{Kind: drill.KillHolding, Counter: drill.TickCounter})
 	report := drill.Judge(drill.Options{}, e)
 
-	slow := drill.Distribution{N: 1, Min: 9, P50: 9, P90: 9, P99: 9, Max: 9, ThawedFirst: 1}
-	named := func(group string, d drill.Distribution) drill.Distribution {
+	slow := drill.Distribution{N: 1, Min: new(9.0), P50: new(9.0), P90: new(9.0), P99: new(9.0), Max: new(9.0), ThawedFirst: 1}
+	named := func(group drill.Group, d drill.Distribution) drill.Distribution {
 		d.Group = group
 		return d
 	}
 	want := []drill.Distribution{
-		{Group: "all", N: 11, Min: 1, P50: 1.5, P90: 1.9, P99: 9, Max: 9, ThawedFirst: 1, Never: 1},
-		{Group: "frozen", N: 10, Min: 1, P50: 1.4, P90: 1.8, P99: 1.9, Max: 1.9},
-		named("frozen in transaction", slow),
-		{Group: "killed", Never: 1},
-		{Group: "with triggers", N: 11, Min: 1, P50: 1.5, P90: 1.9, P99: 9, Max: 9, ThawedFirst: 1},
-		{Group: "ticks only", Never: 1},
-		{Group: "servers well", N: 10, Min: 1, P50: 1.4, P90: 1.8, P99: 1.9, Max: 1.9, Never: 1},
-		named("during a server fault", slow),
+		{Group: "ALL", N: 11, Min: new(1.0), P50: new(1.5), P90: new(1.9), P99: new(9.0), Max: new(9.0), ThawedFirst: 1, Never: 1},
+		{Group: "FREEZE_HOLDING", N: 10, Min: new(1.0), P50: new(1.4), P90: new(1.8), P99: new(1.9), Max: new(1.9)},
+		named("FREEZE_IN_TRANSACTION", slow),
+		{Group: "KILL_HOLDING", Never: 1},
+		{Group: "WITH_TRIGGERS", N: 11, Min: new(1.0), P50: new(1.5), P90: new(1.9), P99: new(9.0), Max: new(9.0), ThawedFirst: 1},
+		{Group: "TICKS_ONLY", Never: 1},
+		{Group: "NO_SERVER_FAULT", N: 10, Min: new(1.0), P50: new(1.4), P90: new(1.8), P99: new(1.9), Max: new(1.9), Never: 1},
+		named("SERVER_FAULT", slow),
 	}
 	if diff := cmp.Diff(want, report.Takeover); diff != "" {
 		t.Error(diff)
@@ -180,5 +181,16 @@ func TestNoTakeoverIsDropped(t *testing.T) {
 	bins := slices.DeleteFunc(report.TakeoverHistogram, func(b drill.Bin) bool { return b.N == 0 })
 	if want := []drill.Bin{{1, 3}, {1.25, 2}, {1.5, 3}, {1.75, 2}, {3, 1}}; !slices.Equal(bins, want) {
 		t.Errorf("the histogram is %v, want %v", bins, want)
+	}
+}
+
+func TestNoTakeoverIsNotAnInstantOne(t *testing.T) {
+	takeover := drill.Judge(drill.Options{}, drill.Evidence{}).Takeover
+	const want = `[{"group":"ALL","n":0,"min":null,"p50":null,"p90":null,"p99":null,"max":null,"thawedFirst":0,"never":0}]`
+	if got, err := json.Marshal(takeover); err != nil || string(got) != want {
+		t.Errorf("the JSON is %s (%v), want %s", got, err, want)
+	}
+	if cells := strings.Join(takeover[0].Cells(), " "); cells != "- - - - -" {
+		t.Errorf("the cells are %s", cells)
 	}
 }

@@ -16,6 +16,7 @@ type Report struct {
 	Seed            int64    `json:"seed"`
 	Workers         int      `json:"workers"`
 	Seconds         float64  `json:"seconds"`
+	StoppedEarly    bool     `json:"stoppedEarly"`
 	LeaseTTLSeconds float64  `json:"leaseTtlSeconds"`
 
 	Commits                  int `json:"commits"`

@@ -17,18 +17,59 @@ type Takeover struct {
 	Disturbed   bool          // a fault of a server overlapped: an outage lengthens the wait, and lost leases shorten it
 }
 
-// Distribution sums up a group of takeovers, in lease TTLs. Percentiles are by nearest rank.
+// Group is the id of a set of takeovers. Scripts rely on it; people read its [Group.Label].
+type Group string
+
+type grouping struct {
+	group Group
+	label string
+	has   func(Takeover) bool
+}
+
+// groupings begins with all takeovers, and then splits them in three ways.
+func groupings() []grouping {
+	return []grouping{
+		{"ALL", "all", func(Takeover) bool { return true }},
+		{Group(FreezeHolding), "frozen", func(t Takeover) bool { return t.Kind == FreezeHolding }},
+		{Group(FreezeInTransaction), "frozen in transaction", func(t Takeover) bool { return t.Kind == FreezeInTransaction }},
+		{Group(KillHolding), "killed", func(t Takeover) bool { return t.Kind == KillHolding }},
+		{"WITH_TRIGGERS", "with triggers", func(t Takeover) bool { return t.Counter != TickCounter }},
+		{"TICKS_ONLY", "ticks only", func(t Takeover) bool { return t.Counter == TickCounter }},
+		{"NO_SERVER_FAULT", "servers well", func(t Takeover) bool { return !t.Disturbed }},
+		{"SERVER_FAULT", "during a server fault", func(t Takeover) bool { return t.Disturbed }},
+	}
+}
+
+// Label is the group in words.
+func (g Group) Label() string {
+	all := groupings()
+	return all[slices.IndexFunc(all, func(other grouping) bool { return other.group == g })].label
+}
+
+// Distribution sums up a group of takeovers, in lease TTLs. Percentiles are by nearest rank, and nil if N is 0.
 type Distribution struct {
-	Group string  `json:"group"`
-	N     int     `json:"n"`
-	Min   float64 `json:"min"`
-	P50   float64 `json:"p50"`
-	P90   float64 `json:"p90"`
-	P99   float64 `json:"p99"`
-	Max   float64 `json:"max"`
+	Group Group    `json:"group"`
+	N     int      `json:"n"`
+	Min   *float64 `json:"min"`
+	P50   *float64 `json:"p50"`
+	P90   *float64 `json:"p90"`
+	P99   *float64 `json:"p99"`
+	Max   *float64 `json:"max"`
 	// ThawedFirst are among the N. Never are not, since they have no time.
 	ThawedFirst int `json:"thawedFirst"`
 	Never       int `json:"never"`
+}
+
+// Cells is Min, P50, P90, P99 and Max, for a table.
+func (d Distribution) Cells() (cells []string) {
+	for _, ttls := range []*float64{d.Min, d.P50, d.P90, d.P99, d.Max} {
+		cell := "-"
+		if ttls != nil {
+			cell = fmt.Sprintf("%.2f", *ttls)
+		}
+		cells = append(cells, cell)
+	}
+	return cells
 }
 
 // Caveat mentions the samples that were not plain takeovers, or is "".
@@ -43,29 +84,17 @@ func (d Distribution) Caveat() string {
 	return strings.Join(notes, " ")
 }
 
-// distributions begins with all takeovers, and then splits them in three ways. Other empty groups are left out.
-func distributions(takeovers []Takeover) []Distribution {
-	all := []Distribution{distribution("all", takeovers)}
-	for _, group := range []struct {
-		name string
-		has  func(Takeover) bool
-	}{
-		{"frozen", func(t Takeover) bool { return t.Kind == FreezeHolding }},
-		{"frozen in transaction", func(t Takeover) bool { return t.Kind == FreezeInTransaction }},
-		{"killed", func(t Takeover) bool { return t.Kind == KillHolding }},
-		{"with triggers", func(t Takeover) bool { return t.Counter != TickCounter }},
-		{"ticks only", func(t Takeover) bool { return t.Counter == TickCounter }},
-		{"servers well", func(t Takeover) bool { return !t.Disturbed }},
-		{"during a server fault", func(t Takeover) bool { return t.Disturbed }},
-	} {
-		if members := slices.DeleteFunc(slices.Clone(takeovers), func(t Takeover) bool { return !group.has(t) }); len(members) > 0 {
-			all = append(all, distribution(group.name, members))
+// distributions leaves out the groups that are empty, except for the first.
+func distributions(takeovers []Takeover) (all []Distribution) {
+	for i, g := range groupings() {
+		if members := slices.DeleteFunc(slices.Clone(takeovers), func(t Takeover) bool { return !g.has(t) }); i == 0 || len(members) > 0 {
+			all = append(all, distribution(g.group, members))
 		}
 	}
 	return all
 }
 
-func distribution(group string, takeovers []Takeover) Distribution {
+func distribution(group Group, takeovers []Takeover) Distribution {
 	d := Distribution{Group: group}
 	var waits []time.Duration
 	for _, t := range takeovers {
@@ -82,7 +111,7 @@ func distribution(group string, takeovers []Takeover) Distribution {
 		return d
 	}
 	slices.Sort(waits)
-	percentile := func(p int) float64 { return inTTLs(waits[max(1, (p*d.N+99)/100)-1]) }
+	percentile := func(p int) *float64 { return new(inTTLs(waits[max(1, (p*d.N+99)/100)-1])) }
 	d.Min, d.P50, d.P90, d.P99, d.Max = percentile(0), percentile(50), percentile(90), percentile(99), percentile(100)
 	return d
 }

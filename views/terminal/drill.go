@@ -3,6 +3,7 @@ package terminal
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
 )
@@ -11,6 +12,9 @@ import (
 func Drill(w io.Writer, report drill.Report) error {
 	p := newPage(w)
 	p.line("%s drill: %d workers for %g s, seed %d, lease TTL %g s", report.Mode, report.Workers, report.Seconds, report.Seed, report.LeaseTTLSeconds)
+	if report.StoppedEarly {
+		p.line("It was stopped early.")
+	}
 
 	p.line("\nFaults that fired")
 	for _, d := range drill.Kinds() {
@@ -22,7 +26,7 @@ func Drill(w io.Writer, report drill.Report) error {
 	if all := report.Takeover[0]; all.N+all.Never > 0 {
 		p.line("\nTakeover, in lease TTLs\tn\tmin\tp50\tp90\tp99\tmax")
 		for _, d := range report.Takeover {
-			p.line("  %s\t%d\t%.2f\t%.2f\t%.2f\t%.2f\t%.2f", d.Group, d.N, d.Min, d.P50, d.P90, d.P99, d.Max)
+			p.line("  %s\t%d\t%s", d.Group.Label(), d.N, strings.Join(d.Cells(), "\t"))
 		}
 		if caveat := all.Caveat(); caveat != "" {
 			p.line("  %s", caveat)

@@ -152,6 +152,9 @@ func (r *run) stop() {
 	if r.phase == drill.Starting {
 		r.abort(errStoppedEarly)
 	}
+	if r.hurting.Err() == nil {
+		r.evidence.StoppedEarly = true
+	}
 	r.enough()
 }
 
