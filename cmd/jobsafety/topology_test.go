@@ -91,9 +91,10 @@ func TestTheCommandOnSentinelOverTLS(t *testing.T) {
 	mixedUp := *site // has the Sentinels' password for the data's
 	mixedUp.Password = group.SentinelPassword
 	for address, cause := range map[string]string{
-		mixedUp.URL("", "", group.Sentinels[0]):                                                                                                 "this is a Sentinel, so write rediss+sentinel://",
-		strings.Replace(group.URL(), "/"+topology.MasterName, "/other", 1):                                                                      `knows no master named "other"`,
-		site.URL("+sentinel", "/"+topology.MasterName, group.Sentinels...):                                                                      "sentinel_password",
+		site.URL("", "", group.Replica):                                    "this is a replica",
+		mixedUp.URL("", "", group.Sentinels[0]):                            "this is a Sentinel, so write rediss+sentinel://",
+		strings.Replace(group.URL(), "/"+topology.MasterName, "/other", 1): `knows no master named "other"`,
+		site.URL("+sentinel", "/"+topology.MasterName, group.Sentinels...): "sentinel_password",
 		mixedUp.URL("+sentinel", "/"+topology.MasterName, group.Sentinels...) + "&sentinel_password=" + url.QueryEscape(group.SentinelPassword): "not the master that it names: WRONGPASS",
 	} {
 		jobsafetyAt(t, at(database, address), "run", "lease-overrun").expectFailure(cause)
@@ -112,6 +113,17 @@ func TestTheCommandOnSentinelOverTLS(t *testing.T) {
 }
 
 // Without TLS, whose handshake would give the frozen one away.
+func TestAMasterThatBecomesAReplicaIsDown(t *testing.T) {
+	t.Parallel()
+	site := topology.Redis(t)
+	old, next := site.Start(), site.Start()
+	server := begin(t, append(at(topology.StartPostgres(t, nil).URL(), site.URL("", "", old)), "serve", anyPort)...).ready()
+	server.awaitHealth(http.StatusOK)
+	host, port, _ := strings.Cut(next.Addr, ":")
+	old.Do("REPLICAOF", host, port)
+	server.awaitHealth(http.StatusServiceUnavailable)
+}
+
 func TestTheCommandOnSentinelsOfWhichOneIsFrozenAndOneIsDead(t *testing.T) {
 	t.Parallel()
 	group := topology.Redis(t).StartSentinel()

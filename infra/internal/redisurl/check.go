@@ -13,6 +13,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+var errReplica = errors.New("this is a replica, which takes no writes; name the master, or its Sentinels with redis+sentinel://")
+
 // Check says why the address cannot be used, and what to write instead. One of its hosts
 // answering is enough. ctx must have a deadline.
 func (a Address) Check(ctx context.Context) error {
@@ -47,6 +49,9 @@ func (a Address) greet(ctx context.Context, client *redis.Client) error {
 	_ = client.Process(ctx, hello) // a proxy may not know it, and is taken at the URL's word
 	if found, _ := hello.Val()["mode"].(string); forms[mode(found)] != "" && mode(found) != a.mode {
 		return a.wrongMode(mode(found))
+	}
+	if a.mode == standalone && hello.Val()["role"] == "replica" {
+		return errReplica
 	}
 	if a.mode != sentinel {
 		return nil

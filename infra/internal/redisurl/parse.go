@@ -29,8 +29,12 @@ var (
 	errEscape = errors.New("the URL has a character out of place; percent-encode any of @ / ? # % & + ; and space in a password")
 )
 
-// refused are go-redis options that would send commands to a replica, or that repeat a part of the form.
-var refused = []string{"replica_only", "read_only", "route_by_latency", "route_randomly", "addr", "master_name", "username", "password"}
+// refused are go-redis options that would send commands to a replica, that repeat a part
+// of the form, that NewClient sets itself, or that would undo the tls_ options.
+var refused = []string{
+	"replica_only", "read_only", "route_by_latency", "route_randomly", "addr", "master_name", "username", "password",
+	"pool_size", "max_retries", "skip_verify",
+}
 
 // Parse reads the files that the URL names, and connects to nothing.
 func Parse(text string) (Address, error) {

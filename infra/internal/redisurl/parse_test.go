@@ -64,6 +64,8 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		"redis://:s3cret@a/main":             "not a number",
 		"redis://:s3cret@a?dial_timeout=x":   `"dial_timeout"`,
 		"redis://a?sentinel_password=s3cret": `"sentinel_password"`,
+		"redis://a?pool_size=1":              `"pool_size"`,
+		"rediss://a?skip_verify=true":        `"skip_verify"`,
 		"redis://a?tls_server_name=b":        "begins with rediss",
 
 		"redis+sentinel://:s3cret@a":                         "master's name is missing; the form is redis+sentinel://",

@@ -17,6 +17,10 @@ func (a Address) Version(ctx context.Context) (string, error) {
 	}
 	client := a.NewClient()
 	defer client.Close()
+	hello := redis.NewMapStringInterfaceCmd(ctx, "hello")
+	if a.mode == standalone && client.Process(ctx, hello) == nil && hello.Val()["role"] == "replica" { // as after a failover
+		return "", errReplica
+	}
 	return version(ctx, client)
 }
 
