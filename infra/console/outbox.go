@@ -70,7 +70,7 @@ func (r *reader) Effects(ctx context.Context, f console.EffectFilter, from strin
 
 // effectsByKey lists in the order of the index, so a prefix that matches millions costs one page.
 func (r *reader) effectsByKey(ctx context.Context, q *query, prefix, from string) (console.Page[console.Effect], error) {
-	q.and(`starts_with(e.effect_key COLLATE "C", ?)`, prefix)
+	q.and(`starts_with(e.effect_key COLLATE "C", ?) AND e.id > 0`, prefix)
 	if from != "" {
 		number, key, _ := strings.Cut(from, ":")
 		id, err := strconv.ParseInt(number, 10, 64)

@@ -1,11 +1,9 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
-	"math"
 	"strconv"
 	"strings"
 
@@ -64,10 +62,13 @@ func list[T any](ctx context.Context, r *reader, q *query, order string, size in
 
 // newestFirst pages down a numbered column.
 func newestFirst[T any](ctx context.Context, r *reader, q *query, column, from string, size int, number func(T) int64) (console.Page[T], error) {
-	start, err := strconv.ParseInt(cmp.Or(from, strconv.FormatInt(math.MaxInt64, 10)), 10, 64)
-	if err != nil {
-		return console.Page[T]{}, errBadPlace
+	if from != "" {
+		start, err := strconv.ParseInt(from, 10, 64)
+		if err != nil {
+			return console.Page[T]{}, errBadPlace
+		}
+		q.and(column+" <= ?::bigint", start)
 	}
-	q.and(column+" <= ?::bigint", start) // also on the first page: the indexes serve only a search on the column
+	q.and(column + " > 0") // the condition of its index
 	return list(ctx, r, q, column+" DESC", size, func(row T) string { return strconv.FormatInt(number(row), 10) })
 }

@@ -29,6 +29,7 @@ CREATE TABLE schedules (
     started      boolean     NOT NULL DEFAULT false, -- next_tick has been claimed, so no later tick replaces it
     failures     integer     NOT NULL DEFAULT 0,     -- of next_tick
     due_at       timestamptz NOT NULL,               -- when a replica looks next: the tick, a retry, or a check on its holder
+    parked       boolean     NOT NULL DEFAULT false, -- its job is paused or long unseen, so polls need not step over it
     last_tick    timestamptz,                        -- the last one settled
     last_outcome text CHECK (last_outcome IN ('COMMITTED', 'GAVE_UP', 'MISSED')),
     last_error   text,                               -- of the latest failure; NULL after a commit
@@ -36,8 +37,7 @@ CREATE TABLE schedules (
     FOREIGN KEY (namespace, job) REFERENCES jobs ON DELETE CASCADE
 );
 
--- Always true: it keeps a search by key from using this index. 0006_console says why.
-CREATE INDEX schedules_due ON schedules (namespace, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX schedules_due ON schedules (namespace, due_at) WHERE NOT parked;
 
 -- "Run now". An operator inserts a row; a replica runs it and deletes it once it has
 -- committed or failed. The primary key bounds the table.
@@ -52,9 +52,10 @@ CREATE TABLE run_requests (
     FOREIGN KEY (namespace, job) REFERENCES jobs ON DELETE CASCADE
 );
 
-CREATE INDEX run_requests_due ON run_requests (namespace, due_at) WHERE due_at IS NOT NULL;
+-- The conditions of these indexes are always true. 0006_console says why they are there.
+CREATE INDEX run_requests_due ON run_requests (namespace, due_at) WHERE id > 0;
 
 -- Retention finds old rows through these.
 ALTER TABLE checkpoints ADD COLUMN created_at timestamptz NOT NULL DEFAULT now();
-CREATE INDEX checkpoints_by_age ON checkpoints (created_at);
-CREATE INDEX executions_by_age ON executions (started_at);
+CREATE INDEX checkpoints_by_age ON checkpoints (namespace, created_at) WHERE created_at < 'infinity';
+CREATE INDEX executions_by_age ON executions (namespace, started_at) WHERE id > 0;

@@ -1,4 +1,4 @@
-CREATE INDEX executions_newest      ON executions (namespace, id) WHERE id IS NOT NULL;
+CREATE INDEX executions_newest      ON executions (namespace, id) WHERE id > 0;
 CREATE INDEX executions_of_job      ON executions (job, namespace, id);
 CREATE INDEX executions_of_resource ON executions (conflict_key, namespace, id);
 CREATE INDEX executions_of_key      ON executions (trigger_key, namespace, id);
@@ -7,7 +7,7 @@ CREATE INDEX executions_by_state     ON executions (namespace, state, id) WHERE 
 CREATE INDEX executions_by_job_state ON executions (namespace, job, state, id) WHERE state <> 'COMMITTED';
 CREATE INDEX executions_by_reason    ON executions (namespace, reason, id) WHERE reason IS NOT NULL;
 CREATE INDEX executions_in_trouble   ON executions (namespace, conflict_key, id) WHERE state IN ('RUNNING', 'REJECTED', 'FAILED');
-CREATE INDEX effects_newest   ON effects (namespace, id) WHERE id IS NOT NULL;
-CREATE INDEX effects_by_key   ON effects (namespace, effect_key COLLATE "C", id) WHERE effect_key IS NOT NULL;
+CREATE INDEX effects_newest   ON effects (namespace, id) WHERE id > 0;
+CREATE INDEX effects_by_key   ON effects (namespace, effect_key COLLATE "C", id) WHERE id > 0;
 CREATE INDEX effects_by_state ON effects (namespace, state, id) WHERE state <> 'CONFIRMED';
 CREATE INDEX effects_open     ON effects (namespace, id) WHERE state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN', 'MANUAL_REVIEW');

@@ -45,7 +45,7 @@ func (a *Agenda) Take(ctx context.Context, busy []string, limit int, hold time.D
 	args := a.args()
 	args["busy"], args["limit"], args["hold"] = busy, limit, hold.Seconds()
 	err = a.Store.transact(ctx, args, func(b *batch) {
-		b.add(`SET LOCAL synchronous_commit = off`) // a hold that a crash undoes costs a contended lease
+		b.add(asynchronousSQL) // a hold that a crash undoes costs a contended lease
 		b.add(walkIndexSQL)
 		b.add(takeSQL).Query(func(rows pgx.Rows) (err error) {
 			turns, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (engine.Turn, error) {
@@ -86,24 +86,34 @@ func (a *Agenda) Retry(ctx context.Context, turn engine.Turn, tick time.Time, fa
 // Finish implements [engine.Agenda].
 func (a *Agenda) Finish(ctx context.Context, turn engine.Turn, r engine.TickResult) error {
 	current := ` AND next_tick = @tick`
-	if r.Outcome == engine.TickMissed {
+	var settings []string
+	switch r.Outcome {
+	case engine.TickMissed:
 		current = ` AND next_tick = @oldest AND NOT started`
+	case engine.TickCommitted: // if a crash undoes this, the next claim finds the key done
+		settings = append(settings, asynchronousSQL)
+	default:
 	}
 	_, err := a.update(ctx, turn, pgx.NamedArgs{"tick": r.Tick, "next": r.Next, "outcome": string(r.Outcome), "failure": storable(r.Failure)},
 		`UPDATE jobsafety.schedules
    SET next_tick = @next, due_at = @next, started = false, failures = 0,
-       last_tick = @tick, last_outcome = @outcome, last_error = nullif(@failure, '')`+turnRow+current, removeRequestSQL)
+       last_tick = @tick, last_outcome = @outcome, last_error = nullif(@failure, '')`+turnRow+current, removeRequestSQL, settings...)
 	return err
 }
 
 // update runs the statement for the turn's kind, and reports whether it found the row.
-func (a *Agenda) update(ctx context.Context, turn engine.Turn, args pgx.NamedArgs, ofSchedule, ofRequest string) (found bool, err error) {
+func (a *Agenda) update(ctx context.Context, turn engine.Turn, args pgx.NamedArgs, ofSchedule, ofRequest string, settings ...string) (found bool, err error) {
 	sql := ofSchedule
 	if turn.Request != 0 {
 		sql = ofRequest
 	}
 	args["job"], args["tenant"], args["oldest"], args["request"] = turn.Job, turn.Tenant, turn.Oldest, turn.Request
-	err = a.Store.transact(ctx, args, func(b *batch) { b.add(sql).Exec(foundRow(&found)) })
+	err = a.Store.transact(ctx, args, func(b *batch) {
+		for _, setting := range settings {
+			b.add(setting)
+		}
+		b.add(sql).Exec(foundRow(&found))
+	})
 	return found, err
 }
 
@@ -117,7 +127,7 @@ const (
 	allowedSQL = `@region::text IN ('', home_region) AND (@version::int = 0 OR @version BETWEEN min_writer AND checkpoint_schema)`
 
 	// These are subqueries with one value, which the planner cannot turn into joins. So it walks the
-	// index on due_at and stops at the limit, and a poll costs the same however many jobs there are.
+	// index on due_at and stops at the limit, and steps only over the due turns of other replicas' jobs.
 	freeSQL = ` x
    WHERE namespace = @namespace AND job || '/' || tenant <> ALL (@busy::text[])
      AND (SELECT ` + allowedSQL + ` FROM ` + namespaceRow + `)
@@ -126,12 +136,12 @@ const (
 	// A replica leaves a job alone while another definition of it is the registered one.
 	mineSQL = ` @roster = ANY (rosters) FROM jobsafety.jobs j WHERE (j.namespace, j.job) = (x.namespace, x.job))`
 
-	myTicksSQL    = `jobsafety.schedules` + freeSQL + ` AND (SELECT NOT paused AND schedule <> '' AND` + mineSQL
-	myRequestsSQL = `jobsafety.run_requests` + freeSQL + ` AND (SELECT` + mineSQL
+	myTicksSQL    = `jobsafety.schedules` + freeSQL + ` AND NOT parked AND (SELECT NOT paused AND schedule <> '' AND` + mineSQL
+	myRequestsSQL = `jobsafety.run_requests` + freeSQL + ` AND id > 0 AND (SELECT` + mineSQL
 
 	peekSQL = `SELECT least(now() + interval '1 day',
-         (SELECT due_at FROM ` + myTicksSQL + ` AND due_at < now() + interval '1 day' ORDER BY due_at LIMIT 1),
-         (SELECT due_at FROM ` + myRequestsSQL + ` AND due_at < now() + interval '1 day' ORDER BY due_at LIMIT 1)) - now(),
+         (SELECT due_at FROM ` + myTicksSQL + ` ORDER BY due_at LIMIT 1),
+         (SELECT due_at FROM ` + myRequestsSQL + ` ORDER BY due_at LIMIT 1)) - now(),
        ARRAY(SELECT name FROM unnest(@providers::text[]) name WHERE (
          SELECT due_at FROM jobsafety.effects
           WHERE namespace = @namespace AND provider = name AND state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN')

@@ -84,3 +84,21 @@ func TestATickReadsFewRowsHoweverManyAreDue(t *testing.T) {
 		}
 	}
 }
+
+func TestSchedulesThatNobodyWillRunAreParked(t *testing.T) {
+	w := et.New(t)
+	parked := func() string {
+		return et.Value[string](w, `SELECT coalesce(string_agg(job, ' ' ORDER BY job), '') FROM jobsafety.schedules WHERE namespace = $1 AND parked`)
+	}
+	register(t, w, "@daily", "live", "paused", "retired")
+	et.Must(t, w.Store.Operator(w.Pool).SetPaused(t.Context(), "paused", true))
+	w.Exec(`UPDATE jobsafety.jobs SET seen_at = now() - interval '2 hours' WHERE namespace = $1`)
+	register(t, w, "@daily", "live", "paused")
+	et.Want(t, "parked", parked(), "paused retired")
+
+	et.Must(t, w.Store.Operator(w.Pool).SetPaused(t.Context(), "paused", false))
+	et.Want(t, "parked after a resume", parked(), "retired")
+	turns, err := register(t, w, "@daily", "live", "paused", "retired").Take(t.Context(), []string{}, 10, 0)
+	et.Must(t, err)
+	et.Want(t, "turns after a rollback", len(turns), 3)
+}

@@ -13,7 +13,7 @@ func (s *Store) Claim(ctx context.Context, e engine.Execution, checks []engine.C
 	var claim engine.Claim
 	err := s.transact(ctx, executionArgs(e), func(b *batch) {
 		// A claim that a crash undoes only gets its own commit refused, so it need not wait for the disk.
-		b.add(`SET LOCAL synchronous_commit = off`)
+		b.add(asynchronousSQL)
 		b.require(checks, authority...)
 		b.writeIf(claimSQL, checks, engine.CheckNewest)
 		// The claim may have waited for a commit. Only later statements see what that wrote.

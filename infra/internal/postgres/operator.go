@@ -28,7 +28,9 @@ func (s *Store) Operator(db Execer) Operator { return Operator{s, db} }
 
 // SetPaused stops or resumes a job's ticks. An execution that has begun goes on.
 func (o Operator) SetPaused(ctx context.Context, job string, paused bool) error {
-	return o.change(ctx, `UPDATE jobsafety.jobs SET paused = @paused
+	return o.change(ctx, `WITH unparked AS (
+  UPDATE jobsafety.schedules SET parked = false WHERE namespace = @namespace AND job = @job AND parked AND NOT @paused)
+UPDATE jobsafety.jobs SET paused = @paused
  WHERE namespace = @namespace AND job = @job AND paused <> @paused`, pgx.NamedArgs{"job": job, "paused": paused})
 }
 

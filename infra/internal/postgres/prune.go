@@ -40,15 +40,16 @@ const (
 )
 
 // Resources are never pruned: their tokens are the floor from which Redis heals.
+// A condition that is always true is that of the index on age.
 var prunable = []struct{ table, condition string }{
 	{"effects", `state IN ('CONFIRMED', 'DECLINED', 'ABANDONED') AND due_at` + pastKeys},
-	{"executions", `started_at` + pastHistory + `
+	{"executions", `id > 0 AND started_at` + pastHistory + `
    AND NOT EXISTS (SELECT FROM jobsafety.effects e
      WHERE (e.namespace, e.owner) = (x.namespace, x.owner) AND e.state NOT IN ('CONFIRMED', 'DECLINED', 'ABANDONED'))
    AND NOT (state = 'RUNNING' AND EXISTS (SELECT FROM jobsafety.resources r
      WHERE (r.namespace, r.conflict_key, r.claimed_owner) = (x.namespace, x.conflict_key, x.owner)))`},
 	// A tick or request may go only once the agenda is past it; from then on Begin refuses it.
-	{"checkpoints", `created_at` + pastHistory + ` AND CASE split_part(trigger_key, ':', 1)
+	{"checkpoints", `created_at < 'infinity' AND created_at` + pastHistory + ` AND CASE split_part(trigger_key, ':', 1)
    WHEN 'tick' THEN NOT EXISTS (SELECT FROM jobsafety.schedules s
      WHERE (s.namespace, s.job, s.tenant) = (x.namespace, x.job, x.tenant)
        AND 'tick:' || to_char(next_tick AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') <= x.trigger_key COLLATE "C")

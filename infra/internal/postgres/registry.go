@@ -28,7 +28,7 @@ type Roster int64
 func RosterOf(jobs []Definition) (roster Roster) {
 	for _, d := range jobs {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s|%s|%s|%t", d.Name, d.Cron, d.TimeZone, d.PerTenant))
-		roster ^= Roster(binary.BigEndian.Uint64(sum[:]) >> 1) //nolint:gosec // 63 bits fit
+		roster ^= Roster(binary.BigEndian.Uint64(sum[:]) >> 1)
 	}
 	return roster
 }
@@ -88,6 +88,7 @@ func (a *Agenda) Register(ctx context.Context, standing Standing, staleAfter tim
 		b.add(replanSQL)
 		b.add(registerJobsSQL)
 		b.add(planSQL)
+		b.add(parkSQL)
 		b.add(`DELETE FROM jobsafety.schedules x` + orphanSQL + ` AND schedule <> '')`)
 		b.add(`DELETE FROM jobsafety.run_requests x` + orphanSQL + `)`)
 		for name, promised := range a.Providers {
@@ -129,6 +130,10 @@ SELECT namespace, job, tenant, next, next FROM (` + jobTenantsSQL + `) runnable
  WHERE next IS NOT NULL AND NOT EXISTS (
        SELECT FROM jobsafety.schedules s WHERE (s.namespace, s.job, s.tenant) = (@namespace, runnable.job, runnable.tenant))
 ON CONFLICT DO NOTHING`
+
+	parkSQL = `UPDATE jobsafety.schedules s SET parked = NOT parked FROM jobsafety.jobs j
+ WHERE s.namespace = @namespace AND j.namespace = @namespace AND j.job = s.job
+   AND parked <> (paused OR seen_at < now() - interval '1 hour')`
 
 	orphanSQL = ` WHERE namespace = @namespace AND NOT EXISTS (
   SELECT FROM (` + jobTenantsSQL + `) runnable WHERE (job, tenant) = (x.job, x.tenant)`

@@ -29,10 +29,11 @@ const (
 )
 
 const (
-	codeRefused         = "JS001" // raised by the SQL function require
-	codeDeadlock        = "40P01"
-	codeDuplicateSchema = "42P06"
-	codeUniqueViolation = "23505"
+	codeRefused            = "JS001" // raised by the SQL function require
+	codeTransactionTimeout = "25P04"
+	codeDeadlock           = "40P01"
+	codeDuplicateSchema    = "42P06"
+	codeUniqueViolation    = "23505"
 
 	// maxText bounds the bytes stored of an error or a provider's reply.
 	maxText = 4096
@@ -56,6 +57,9 @@ var (
 
 // The isolation level is spelled out, because each check must see what committed before it began.
 const beginSQL = `BEGIN ISOLATION LEVEL READ COMMITTED`
+
+// asynchronousSQL lets a transaction end without waiting for the disk. Each use says why losing it is harmless.
+const asynchronousSQL = `SET LOCAL synchronous_commit = off`
 
 // limitSQL has PostgreSQL end the transaction of a worker that freezes inside it.
 // Before version 17 it can only do so while the transaction is idle. Neither
