@@ -8,8 +8,12 @@ import (
 	"time"
 )
 
-// cleanupLimit bounds each call that must go on after the job's context has ended.
-const cleanupLimit = 5 * time.Second
+const (
+	// claimLimit keeps a replica that reaches Redis, but not PostgreSQL, from holding the leases for long.
+	claimLimit = 30 * time.Second
+	// cleanupLimit bounds each call that must go on after the job's context has ended.
+	cleanupLimit = 5 * time.Second
+)
 
 // Work is a job's code. It may run more than once for a key; its commit lands at most once.
 type Work[Tx any] func(ctx context.Context, run *Run[Tx]) error
@@ -67,6 +71,8 @@ func (c *Coordinator[Tx]) acquire(ctx context.Context, held *keeper, e *Executio
 
 // claim shuts out every older execution before the job reads anything.
 func (c *Coordinator[Tx]) claim(ctx context.Context, run *Run[Tx]) error {
+	ctx, done := context.WithTimeout(ctx, claimLimit)
+	defer done()
 	e := &run.execution
 	claim, err := c.Store.Claim(ctx, *e, e.ClaimChecks())
 	if errors.Is(err, StaleFence) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
@@ -16,12 +15,12 @@ import (
 type timedStore struct{ *postgres.Store }
 
 func (s timedStore) Commit(ctx context.Context, commit engine.Commit, checks []engine.Check, write func(*postgres.Tx) error) error {
-	asked, began := time.Now(), false
+	var lent *postgres.Tx
 	err := s.Store.Commit(ctx, commit, checks, func(tx *postgres.Tx) error {
-		began = true
+		lent = tx
 		return write(tx)
 	})
-	if began && errors.Is(err, engine.ErrStoreUnavailable) && time.Since(asked) >= s.TransactionLimit {
+	if lent != nil && errors.Is(err, engine.ErrStoreUnavailable) && lent.Outlasted(err) {
 		return fmt.Errorf("the commit outlasted CommitTimeout, %s; raise it or commit in batches: %s", s.TransactionLimit, err.Error())
 	}
 	return err

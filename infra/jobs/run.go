@@ -82,6 +82,9 @@ func (t Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 // A commit made only of such statements is the fastest, and a worker that freezes in
 // its function holds no lock.
 //
+// The arguments are copied, except for what a struct holds in unexported fields, such as
+// the digits of a big.Int: do not change that afterwards.
+//
 // There may be 10,000. They run in order, but are prepared together, so one cannot use a
 // table that another creates. Rolling back to a savepoint does not undo the call.
 func (t Tx) ExecAtCommit(sql string, args ...any) error { return t.tx.ExecAtCommit(sql, args...) }

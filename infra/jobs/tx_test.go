@@ -8,9 +8,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
+	"github.com/jobsafety/jobsafety/infra/internal/faultnet"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/jobs"
 )
@@ -136,4 +138,19 @@ func TestCommitThatOutlastsItsLimitIsTheJobsFailure(t *testing.T) {
 	_, err := w.client(config).Trigger(t.Context(), "job", "k")
 	et.WantError(t, err, jobs.DomainFailure)
 	et.WantText(t, err, "CommitTimeout")
+}
+
+func TestOutageBeforeBeginIsNotTheJobsFailure(t *testing.T) {
+	network := faultnet.New(t)
+	w := newWorld(t).withPool(func(c *pgxpool.Config) { c.ConnConfig.DialFunc = network.Dial })
+	config := only(jobs.Job{Work: func(ctx context.Context, run *jobs.Run) error {
+		return run.Commit(ctx, func(tx jobs.Tx) error {
+			defer network.Heal()
+			network.BlackHole()
+			return w.note(ctx, "lost")(tx)
+		})
+	}})
+	config.CommitTimeout = time.Second
+	_, err := w.client(config).Trigger(t.Context(), "job", "k")
+	et.WantError(t, err, jobs.FenceBackendFailure)
 }

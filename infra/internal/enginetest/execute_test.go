@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
@@ -171,4 +172,29 @@ func TestRacingWorkersLoseNoUpdate(t *testing.T) {
 	workers.Wait()
 	et.Want(t, "total", w.Total(), ticks)
 	et.Want(t, "commits", w.Stored().Committed, ticks)
+}
+
+// deadlineOfClaim notes how long the engine would wait for a claim.
+type deadlineOfClaim struct {
+	*postgres.Store
+	left *time.Duration
+}
+
+func (s deadlineOfClaim) Claim(ctx context.Context, e engine.Execution, checks []engine.Check) (engine.Claim, error) {
+	deadline, _ := ctx.Deadline()
+	*s.left = time.Until(deadline)
+	return s.Store.Claim(ctx, e, checks)
+}
+
+// The leases are renewed while the claim waits, so an endless wait would stop the job on every replica.
+func TestAClaimHasADeadline(t *testing.T) {
+	w := et.New(t)
+	var left time.Duration
+	coordinator := w.Coordinator()
+	coordinator.Store = deadlineOfClaim{w.Store, &left}
+	_, err := coordinator.Execute(t.Context(), et.Request("monday"), w.Add(1))
+	et.Must(t, err)
+	if left <= 0 || left > 30*time.Second {
+		t.Errorf("the claim had %s", left)
+	}
 }

@@ -47,7 +47,7 @@ func (s *Store) commit(ctx context.Context, conn *pgx.Conn, commit engine.Commit
 	b.enqueue(commit.Owner, tx.effects)
 	b.add(durableSQL)
 	b.add(`COMMIT`)
-	return refusal(conn.SendBatch(ctx, &b.Batch).Close())
+	return refusal(tx.sendBatch(ctx, b).Close())
 }
 
 // executionSQL may find the execution recorded as failed, by a worker that could not learn the outcome.

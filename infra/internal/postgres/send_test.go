@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
 const addSQL = `UPDATE totals SET total = total * 10 + $2 WHERE namespace = $1`
@@ -64,7 +66,11 @@ func TestRowsOfTheFirstStatementFreeTheConnectionAsInPgx(t *testing.T) {
 	inEachMode(t, func(t *testing.T, w *et.World) {
 		for i, finish := range []func(pgx.Rows){
 			pgx.Rows.Close,
-			func(rows pgx.Rows) { _ = rows.Next() && rows.Next() && rows.Next() },
+			func(rows pgx.Rows) {
+				for rows.Next() {
+					et.Must(t, rows.Scan(new(int)))
+				}
+			},
 			func(rows pgx.Rows) { _ = rows.Next() && rows.Scan(new(bool)) != nil },
 		} {
 			et.Must(t, w.Commit(w.Claim(string(rune('a'+i)), engine.Token(1+i)), func(tx *postgres.Tx) error {
@@ -104,7 +110,7 @@ func TestStatementsKeptBackAreFencedLikeAnyOther(t *testing.T) {
 		et.WantError(t, commit(stale, `SELECT 1`), engine.StaleFence)
 		et.WantError(t, commit(stale, `COMMIT`), postgres.ErrTransactionControl)
 		et.WantCode(t, commit(stale, `SELECT 1; COMMIT`), "42601")
-		et.WantCode(t, commit(current, `SELECT 1/0`), "22012")
+		et.WantText(t, commit(current, `SELECT 1/0`), "statement 2 of ExecAtCommit: ERROR: division by zero")
 		et.WantCode(t, commit(current, `SET TRANSACTION ISOLATION LEVEL REPEATABLE READ`), "25001")
 		et.WantText(t, commit(current, `SELECT $1::int`, make(chan int)), "encode")
 		et.WantText(t, w.Commit(current, func(tx *postgres.Tx) error {
@@ -115,4 +121,44 @@ func TestStatementsKeptBackAreFencedLikeAnyOther(t *testing.T) {
 		}), "commit in batches")
 		et.Want(t, "total", w.Total(), 0)
 	})
+}
+
+func TestStatementsKeptBackKeepTheirArguments(t *testing.T) {
+	w := et.New(t)
+	type document struct{ Digits []int }
+	et.Must(t, w.Commit(w.Claim("monday", 41), func(tx *postgres.Tx) error {
+		digit, text, nested := 0, []byte{0}, document{[]int{0}}
+		named := pgx.NamedArgs{"namespace": w.Store.Namespace, "pointer": &digit, "bytes": text, "json": &nested}
+		for digit = 1; digit <= 2; digit++ {
+			named["value"], text[0], nested.Digits[0] = digit, byte(digit), digit
+			et.Must(t, tx.ExecAtCommit(`UPDATE totals SET total = total * 10000 + @value::int * 1000 + @pointer::int * 100
+				+ get_byte(@bytes, 0) * 10 + (@json::json #>> '{Digits,0}')::int WHERE namespace = @namespace`, named))
+		}
+		return nil
+	}))
+	et.Want(t, "total", w.Total(), 1111_2222)
+
+	circle := map[string]any{}
+	circle["a"], circle["b"] = circle, circle
+	et.WantText(t, w.Commit(w.Claim("tuesday", 42), func(tx *postgres.Tx) error { return tx.ExecAtCommit(`SELECT $1`, circle) }), "contains itself")
+}
+
+func TestEmptyStatementsDoNothing(t *testing.T) {
+	inEachMode(t, func(t *testing.T, w *et.World) {
+		et.Must(t, w.Commit(w.Claim("monday", 41), func(tx *postgres.Tx) error {
+			return errors.Join(statements(t, "")(tx), tx.ExecAtCommit(""), w.SetTotal(1)(tx))
+		}))
+		et.Want(t, "total", w.Total(), 1)
+	})
+}
+
+func TestPreparingTheFirstStatementDoesNotWaitForeverForALock(t *testing.T) {
+	w := et.On(t, servertest.Private(t))
+	e := w.Claim("monday", 41)
+	_, err := w.Begin().Exec(t.Context(), `LOCK totals`)
+	et.Must(t, err)
+	w.Store.TransactionLimit = 100 * time.Millisecond
+	for _, write := range []et.Write{w.SetTotal(1), func(tx *postgres.Tx) error { return tx.ExecAtCommit(addSQL, "", 1) }} {
+		et.WantError(t, w.Commit(e, write), engine.ErrStoreUnavailable)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -33,6 +34,7 @@ type Tx struct {
 	store         *Store
 	conn          *pgx.Conn
 	begun, closed bool
+	begunAt       time.Time // when BEGIN was sent, if the job's first statement sent it
 
 	rows     pgx.Rows // the latest result, closed for a job that forgets to
 	deferred []deferred
@@ -65,6 +67,15 @@ func (tx *Tx) run(ctx context.Context, write func(*Tx) error) error {
 		return ErrTransactionControl
 	}
 	return tx.sendUnbatchable(ctx)
+}
+
+// Outlasted reports whether err, which ended the transaction, came of its staying open for too long.
+func (tx *Tx) Outlasted(err error) bool {
+	if raised, ok := errors.AsType[*pgconn.PgError](err); ok && raised.Code == codeTransactionTimeout {
+		return true
+	}
+	// PostgreSQL's last words are easily lost with the connection.
+	return tx.begun && time.Since(tx.begunAt) >= tx.store.TransactionLimit
 }
 
 // Refuse keeps the transaction from committing, and returns err.
@@ -132,7 +143,11 @@ func (tx *Tx) ExecAtCommit(sql string, args ...any) error {
 	if len(tx.deferred) == maxDeferred {
 		return tx.Refuse(fmt.Errorf("one commit may keep %d statements back; commit in batches", maxDeferred))
 	}
-	tx.deferred = append(tx.deferred, deferred{sql, slices.Clone(args)})
+	args, err := snapshot(args)
+	if err != nil {
+		return tx.Refuse(err)
+	}
+	tx.deferred = append(tx.deferred, deferred{sql, args})
 	return nil
 }
 

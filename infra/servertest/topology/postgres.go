@@ -36,7 +36,7 @@ func StartPostgres(t testing.TB, certificates *Certificates, settings ...string)
 		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"))
 
 	if certificates != nil {
-		settings = append(settings, "--ssl=on", "--hba_file=" + in("hba.conf"), "--ssl_ca_file=" + in(caFile), "--ssl_cert_file=" + in(certFile), "--ssl_key_file=" + in(keyFile))
+		settings = append(settings, "--ssl=on", "--hba_file="+in("hba.conf"), "--ssl_ca_file="+in(caFile), "--ssl_cert_file="+in(certFile), "--ssl_key_file="+in(keyFile))
 	}
 	p.launch(t, in("data"), settings...)
 	return p
