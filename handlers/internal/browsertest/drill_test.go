@@ -3,6 +3,7 @@ package browsertest
 import (
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
 
@@ -18,10 +19,7 @@ func TestAStaleWorkerIsRefusedByKeyboard(t *testing.T) {
 	}
 	b.open("/unsafe/drill")
 	expectSameDocument := b.markDocument()
-	b.click(`[value="by-hand"]`)
-	evaluate[bool](b, `document.querySelector("[name=workers]").value = 2, document.querySelector("[name=duration]").value = "15m", true`)
-	b.click("#start")
-	b.awaitText("#phase", "Running")
+	b.startByHand()
 
 	for holding := false; !holding; { // on a busy machine it may take no lease in time
 		push("#thaw-1")
@@ -43,4 +41,34 @@ func TestAStaleWorkerIsRefusedByKeyboard(t *testing.T) {
 	b.expect(`location.pathname === "/unsafe/drill" && document.querySelector(".histogram rect") && !document.querySelector("#poll")`)
 	expectSameDocument()
 	inspect("a drill's verdict")
+}
+
+// startByHand starts a drill from the open page.
+func (b *tab) startByHand() {
+	b.t.Helper()
+	b.click(`[value="by-hand"]`)
+	evaluate[bool](b, `document.querySelector("[name=workers]").value = 2, document.querySelector("[name=duration]").value = "15m", true`)
+	b.click("#start")
+	b.awaitText("#phase", "Running")
+}
+
+func TestADrillsButtonsLeaveThePageWhereItIs(t *testing.T) {
+	b := newTab(t, gateOpen)
+	b.do(chromedp.EmulateViewport(1400, 600))
+	b.open("/unsafe/drill")
+	b.startByHand()
+	// The position is read as the answer settles, since the verdict that follows Stop is another page.
+	evaluate[bool](b, `addEventListener("htmx:afterSettle", (event) => {
+		if (event.target.matches("form")) setTimeout(() => { window.settledAt = scrollY });
+	}, true), document.documentElement.style.scrollBehavior = "auto", true`)
+	for _, step := range []struct{ button, state string }{{"#freeze-1", "frozen"}, {"#thaw-1", "working"}, {"#kill-1", ""}, {"#stop", ""}} {
+		evaluate[bool](b, `window.settledAt = null, scrollTo(0, 40), document.querySelector("`+step.button+`").click(), true`)
+		b.await(`window.settledAt !== null`)
+		if scrollY := evaluate[float64](b, `window.settledAt`); scrollY != 40 {
+			t.Errorf("%s scrolled the page from 40 to %g", step.button, scrollY)
+		}
+		if step.state != "" {
+			b.awaitText("#worker-1 .badge", step.state)
+		}
+	}
 }
