@@ -27,7 +27,7 @@ func (v visitor) awaitDrill(selector, text string) (page reply) {
 
 func TestADrillByHandWithoutJavaScript(t *testing.T) {
 	v := start(t, gateOpen).visitor()
-	v.get(drillPage).expect(http.StatusOK).expectCount("#drill-form", 1).expectCount("#poll, #fleet", 0)
+	v.get(drillPage).expect(http.StatusOK).expectCount("#drill-form", 1).expectCount("#fleet", 0)
 	const form = "mode=UNSAFE&faults=by-hand&workers=2&duration=15m&seed="
 	v.postDrill("", form).expect(http.StatusSeeOther).expectHeader("Location", drillPage)
 	v.awaitDrill("#phase", "Running").expectCount("#fleet li", 2).expectCount("#drill-form", 0).expectText("#drill-bar", "UNSAFE", "of 900 s")
@@ -45,7 +45,7 @@ func TestADrillByHandWithoutJavaScript(t *testing.T) {
 	v.awaitDrill("#drill-log", "A stale write set counter").expectCount("#totals .alarm", 1)
 
 	v.postDrill("/stop", "").expect(http.StatusSeeOther)
-	v.awaitDrill("#verdict-title", "VIOLATED").expectCount("#poll, #fleet", 0).
+	v.awaitDrill("#verdict-title", "VIOLATED").expectCount("#fleet", 0).
 		expectText("#harm .bad", "Lost updates").expectText("#violations", "No stale write").expectText("#takeover tbody", "frozen").
 		expectCount(`#drill-form [value="UNSAFE"][checked]`, 1)
 	v.postDrill("/worker", "worker=1&do=kill").expect(http.StatusConflict, "only while a drill is running")
@@ -70,7 +70,7 @@ func TestABadDrillFormIsNamed(t *testing.T) {
 		v.postDrill("", form).expect(http.StatusBadRequest).expectText("main", cause)
 	}
 	v.postDrill("/worker", "worker=1&do=hug").expect(http.StatusBadRequest).expectText("main", "valid: freeze, thaw, kill")
-	v.get(drillPage).expectCount("#poll", 0)
+	v.get(drillPage).expectCount("#drill-bar", 0)
 }
 
 func TestOnlyThoseWhoMayDrillAreOfferedIt(t *testing.T) {

@@ -36,6 +36,14 @@ func nextDrill(status drill.Status) drill.Options {
 	return status.Options
 }
 
+// drillPoll goes on between drills, since another tab may start one.
+func drillPoll(status drill.Status) string {
+	if status.Active() {
+		return "every 400ms"
+	}
+	return "every 2s"
+}
+
 func drillCommand(o drill.Options) string {
 	command := fmt.Sprintf("jobsafety drill --workers %d --duration %s --seed %d", o.Workers, drill.DurationText(o.Duration), o.Seed)
 	if o.Mode == lab.Unsafe {

@@ -19,7 +19,7 @@ type Runner interface {
 
 // What a Runner refuses.
 var (
-	ErrRunning    = errors.New("one drill runs at a time; stop this one, or wait for its verdict")
+	ErrRunning    = errors.New("one drill runs at a time; wait for its verdict, or stop it on the drill's page")
 	ErrNotRunning = errors.New("workers can be frozen, thawed and killed only while a drill is running")
 	ErrBusy       = errors.New("that worker is in the middle of another fault; try again")
 )

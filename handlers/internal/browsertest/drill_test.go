@@ -1,6 +1,8 @@
 package browsertest
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -38,7 +40,7 @@ func TestAStaleWorkerIsRefusedByKeyboard(t *testing.T) {
 
 	push("#stop")
 	b.awaitText("#verdict-title", "HELD")
-	b.expect(`location.pathname === "/unsafe/drill" && document.querySelector(".histogram rect") && !document.querySelector("#poll")`)
+	b.expect(`location.pathname === "/unsafe/drill" && document.querySelector(".histogram rect") && !document.querySelector("#fleet")`)
 	expectSameDocument()
 	inspect("a drill's verdict")
 }
@@ -71,4 +73,25 @@ func TestADrillsButtonsLeaveThePageWhereItIs(t *testing.T) {
 			b.awaitText("#worker-1 .badge", step.state)
 		}
 	}
+}
+
+func TestAnIdleDrillPageKeepsItsFormAndFollowsAnotherTab(t *testing.T) {
+	b := newTab(t, gateOpen)
+	b.open("/unsafe/drill")
+	b.click(`[value="UNSAFE"]`)
+	b.click(`[name="seed"]`)
+	b.press("42")
+	evaluate[bool](b, `document.querySelector("#drill-form").dataset.unpatched = "", true`) // a poll removes it
+	b.await(`!document.querySelector("[data-unpatched]")`)
+	b.expect(`document.querySelector("[name=seed]").value === "42" && document.querySelector("[value=UNSAFE]").checked`)
+	b.expectFocus(`[name="seed"]`)
+
+	r := must(http.NewRequestWithContext(t.Context(), http.MethodPost, b.url+"/unsafe/drill", strings.NewReader("faults=by-hand&workers=2&duration=15m")))(t)
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, err := http.DefaultClient.Do(r)
+	check(t, err)
+	check(t, response.Body.Close())
+	b.awaitText("#phase", "Running")
+	b.click("#stop")
+	b.await(`document.querySelector("#drill-verdict") && document.querySelector("#drill-form")`)
 }
