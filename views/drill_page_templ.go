@@ -736,12 +736,12 @@ func drillBar(status drill.Status) templ.Component {
 // inPlace sends a form and leaves it to the next poll to show what came of it. A boosted form scrolls even if it swaps nothing.
 var inPlace = templ.Attributes{"hx-target": "this", "hx-swap": "none show:none", "hx-sync": "this:queue last", "hx-push-url": "false"}
 
-// disabledUnless leaves a button its focus, which the attribute disabled would take.
+// disabledUnless leaves a button its focus, which the attribute disabled would take. Its type keeps it from submitting.
 func disabledUnless(usable bool) templ.Attributes {
 	if usable {
 		return nil
 	}
-	return templ.Attributes{"aria-disabled": "true"}
+	return templ.Attributes{"aria-disabled": "true", "type": "button"}
 }
 
 var _ = templruntime.GeneratedTemplate

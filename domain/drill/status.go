@@ -13,7 +13,7 @@ type Runner interface {
 	Status() Status
 	// Stop ends the faults early. The drill is still healed and judged.
 	Stop()
-	// Act returns when the action has taken effect. One that already has does nothing.
+	// Act returns when the action has taken effect. One that already has does nothing, nor does any on a worker that is down.
 	Act(ctx context.Context, worker int, action Action) error
 }
 

@@ -32,6 +32,10 @@ func TestAStaleWorkerIsRefusedByKeyboard(t *testing.T) {
 	}
 	b.awaitText("#drill-log", "Worker 2 took over")
 	b.expectFocus("#freeze-1")
+	evaluate[bool](b, `addEventListener("submit", () => { window.submitted = true }, true), true`)
+	b.press(kb.Enter) // it is greyed out
+	b.click("#freeze-1")
+	b.expect(`!window.submitted`)
 	b.press(kb.Tab)
 	b.press(kb.Enter)
 	b.awaitText("#drill-log", "PostgreSQL refused worker 1")

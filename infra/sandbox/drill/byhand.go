@@ -29,7 +29,7 @@ func (r *run) act(ctx context.Context, number int, action drill.Action) error {
 		switch {
 		case r.phase != drill.Running:
 			err = drill.ErrNotRunning
-		case action == drill.Thaw && w.State != drill.Frozen, action == drill.Kill && w.State == drill.Down:
+		case action == drill.Thaw && w.State != drill.Frozen, w.State == drill.Down: // its replacement was not meant
 			return true
 		case handed:
 			return action == drill.Freeze && w.State == drill.Frozen

@@ -125,6 +125,7 @@ func TestByHand(t *testing.T) {
 
 	act(drill.Freeze, drill.Frozen)
 	act(drill.Kill, drill.Down)
+	act(drill.Freeze, drill.Down)
 	d.until("a replacement", func(s drill.Status) bool { return s.Workers[0].State == drill.Working && s.Workers[0].PID != first.PID })
 
 	act(drill.Freeze, drill.Frozen) // for the drill to thaw
