@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
 	"github.com/jobsafety/jobsafety/domain/invariant"
@@ -65,13 +66,7 @@ func TestDrillLeavesConfiguredServersAlone(t *testing.T) {
 			t.Errorf("no %q in %s", name, r.stdout)
 		}
 	}
-	// One second is seldom enough for a stale worker.
 	report := decode[drill.Report](r)
-	if report.StaleRejected > 0 {
-		r.expect(0, string(invariant.Held))
-	} else {
-		expectPhrases(t, "stderr", r.expect(2, string(drill.Inconclusive)).stderr, "inconclusive", "No stale commit was refused")
-	}
 	if report.Commits == 0 || report.StoppedEarly || report.Seed != 5 || len(report.Faults) != len(drill.Kinds()) {
 		t.Errorf("the report is %s", r.stdout)
 	}
@@ -85,6 +80,43 @@ func TestCtrlCJudgesTheDrillSoFar(t *testing.T) {
 	drilling.interrupt().expect(1, "UNSAFE drill: 6 workers", "stopped early", "No stale write: Counter", "VIOLATED: ")
 	if m.hasServers() {
 		t.Error("servers were left behind")
+	}
+}
+
+func TestAnInterruptedDrillDoesNotPassEvenIfItHeld(t *testing.T) {
+	drilling := newMachine(t).spawn("drill", "--workers=4", "--duration=15m", "--seed=1", "--json")
+	refused := regexp.MustCompile(`stale commits refused [1-9]`)
+	servertest.Eventually(t, "a refusal", func() bool { return refused.MatchString(drilling.stderr.String()) || drilling.ended() })
+	r := drilling.interrupt().expect(2)
+	expectPhrases(t, "stderr", r.stderr, "jobsafety: interrupted")
+	if report := decode[drill.Report](r); report.Verdict != invariant.Held || !report.StoppedEarly {
+		t.Errorf("the report is %s", r.stdout)
+	}
+}
+
+func TestADrillThatTestedNoFenceIsInconclusive(t *testing.T) {
+	m := newMachine(t)
+	var r result
+	// No fault of this seed costs a worker its lease. A machine that stalls for a whole TTL can, and then it runs again.
+	servertest.Eventually(t, "a drill without a refusal", func() bool {
+		r = m.spawn("drill", "--workers=2", "--duration=1", fmt.Sprint("--seed=", seedThatSparesLeases()), "--json").wait()
+		return decode[drill.Report](r).StaleRejected == 0
+	})
+	expectPhrases(t, "stderr", r.expect(2, string(drill.Inconclusive)).stderr, "the drill is inconclusive", "No stale commit was refused")
+}
+
+// seedThatSparesLeases plans only faults of the provider for the shortest drill.
+func seedThatSparesLeases() int64 {
+	for seed := int64(0); ; seed++ {
+		var at time.Duration
+		for fault := range drill.Plan(seed, drill.MinWorkers) {
+			if at += fault.After; at > drill.MinDuration*5/4 {
+				return seed
+			}
+			if fault.Kind != drill.CutProvider && fault.Kind != drill.LoseProviderReply {
+				break
+			}
+		}
 	}
 }
 
