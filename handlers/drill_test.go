@@ -40,13 +40,13 @@ func TestADrillByHandWithoutJavaScript(t *testing.T) {
 		v.postDrill("/worker", "worker=1&do=freeze").expect(http.StatusSeeOther)
 		return strings.Contains(v.get(drillPage).expectText("#worker-1 .badge", "frozen").text("#worker-1"), "holding counter")
 	})
-	v.awaitDrill("#drill-log", "Worker 2 took over")
+	v.awaitDrill("#drill-log", "Worker 2 took over").expectText("#drill-log", "Worker 1, by hand: frozen")
 	v.postDrill("/worker", "worker=1&do=thaw").expect(http.StatusSeeOther)
 	v.awaitDrill("#drill-log", "A stale write set counter").expectCount("#totals .alarm", 1)
 
 	v.postDrill("/stop", "").expect(http.StatusSeeOther)
 	v.awaitDrill("#verdict-title", "VIOLATED").expectCount("#fleet", 0).
-		expectText("#harm .bad", "Lost updates").expectText("#violations", "No stale write").expectText("#takeover tbody", "frozen").
+		expectText("#harm .bad", "Lost updates").expectText("#violations", "Broken: No stale write").expectText("#takeover tbody", "frozen").
 		expectCount(`#drill-form [value="UNSAFE"][checked]`, 1)
 	v.postDrill("/worker", "worker=1&do=kill").expect(http.StatusConflict, "only while a drill is running")
 }

@@ -2,8 +2,6 @@ package views
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
 	"github.com/jobsafety/jobsafety/domain/invariant"
@@ -72,18 +70,6 @@ func predicament(w drill.Worker) string {
 		return fmt.Sprintf("%s, holding counter %d", w.Fault.Describe().Label, w.Holding)
 	}
 	return w.Fault.Describe().Label
-}
-
-// thousands groups digits with commas.
-func thousands(n int) string {
-	digits, negative := strings.CutPrefix(strconv.Itoa(n), "-")
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	if negative {
-		return "-" + digits
-	}
-	return digits
 }
 
 // The histogram's drawing, in its own units.

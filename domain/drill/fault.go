@@ -55,9 +55,9 @@ func Kinds() []Description {
 	return []Description{
 		{FreezeHolding, "Frozen between read and commit", false, pastLease},
 		{FreezeInTransaction, "Frozen inside its transaction", false, pastLease},
-		{FreezeAnywhere, "Frozen at a random moment", false, pastLease},
+		{FreezeAnywhere, "Frozen wherever it was", false, pastLease},
 		{KillHolding, "Killed between read and commit", false, pastLease},
-		{KillAnywhere, "Killed at a random moment", false, brief},
+		{KillAnywhere, "Killed wherever it was", false, brief},
 		{CutRedis, "Cut off from Redis", false, aroundLease},
 		{CutPostgres, "Cut off from PostgreSQL", false, aroundLease},
 		{CutProvider, "Cut off from the provider", false, aroundLease},
@@ -90,6 +90,7 @@ type Fault struct {
 	For     time.Duration // 0 if it is over at once, or when its server is back
 	Worker  int
 	Counter int // a fault that needs a holder hits this counter's, and not Worker
+	ByHand  bool
 }
 
 // serverRounds spaces the faults that stop all work, so that there is work left to hurt.
@@ -105,7 +106,7 @@ func Plan(seed int64, workers int) iter.Seq[Fault] {
 			kinds := slices.DeleteFunc(Kinds(), func(d Description) bool { return d.Server && round%serverRounds != 0 })
 			random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 			for _, d := range kinds {
-				if !yield(Fault{d.Kind, within(gaps), within(d.lasts), 1 + random.IntN(workers), 1 + random.IntN(Counters)}) {
+				if !yield(Fault{Kind: d.Kind, After: within(gaps), For: within(d.lasts), Worker: 1 + random.IntN(workers), Counter: 1 + random.IntN(Counters)}) {
 					return
 				}
 			}

@@ -72,7 +72,7 @@ func (j *judge) counter(counter Counter, rows []Row) {
 	}
 	if commits := len(history.Executions); counter.Value != commits {
 		j.LostUpdates += max(0, commits-counter.Value)
-		j.addf(invariant.NoStaleWrite, "Counter %d stands at %d after %s.", counter.Number, counter.Value, counted(commits, "commit"))
+		j.addf(invariant.NoStaleWrite, "Counter %d stands at %s after %s.", counter.Number, Thousands(counter.Value), counted(commits, "commit"))
 	}
 	for _, v := range invariant.Check(history) {
 		switch v.Invariant {

@@ -138,7 +138,11 @@ func TestALongHistoryGivesAShortReport(t *testing.T) {
 	for i := range evidence.Rows {
 		evidence.Rows[i].Read = 0
 	}
-	if r := drill.Judge(drill.Options{}, evidence); r.StaleWrites != commits-1 || r.ViolationCount != commits-1 || len(r.Violations) != 3 {
+	r := drill.Judge(drill.Options{}, evidence)
+	if want := "49,999 violations in 50,000 commits and 0 faults."; r.Conclusion() != want {
+		t.Errorf("the conclusion is %q, want %q", r.Conclusion(), want)
+	}
+	if r.StaleWrites != commits-1 || r.ViolationCount != commits-1 || len(r.Violations) != 3 {
 		t.Errorf("%d stale writes, %d violations, %d spelled out", r.StaleWrites, r.ViolationCount, len(r.Violations))
 	}
 }

@@ -2,6 +2,8 @@ package drill
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
@@ -92,5 +94,17 @@ func counted(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return Thousands(n) + " " + noun + "s"
+}
+
+// Thousands groups digits with commas.
+func Thousands(n int) string {
+	digits, negative := strings.CutPrefix(strconv.Itoa(n), "-")
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	if negative {
+		return "-" + digits
+	}
+	return digits
 }

@@ -18,7 +18,7 @@ func Drill(w io.Writer, report drill.Report) error {
 
 	p.line("\nFaults that fired")
 	for _, d := range drill.Kinds() {
-		p.line("  %7d  %s", report.Faults[d.Kind], d.Label)
+		p.line("  %7s  %s", drill.Thousands(report.Faults[d.Kind]), d.Label)
 	}
 	p.figures("Work", report.Work())
 	p.figures("Harm", report.Harm())
@@ -49,7 +49,7 @@ func Drill(w io.Writer, report drill.Report) error {
 func (p page) figures(heading string, figures []drill.Figure) {
 	p.line("\n%s", heading)
 	for _, figure := range figures {
-		p.line("  %7d  %s", figure.Count, figure.Label)
+		p.line("  %7s  %s", drill.Thousands(figure.Count), figure.Label)
 	}
 }
 

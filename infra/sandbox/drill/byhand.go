@@ -14,7 +14,9 @@ import (
 const handLimit = 10 * time.Second
 
 // killByHand leaves the worker down for long enough to be seen.
-func killByHand(kind drill.Kind) drill.Fault { return drill.Fault{Kind: kind, For: 2 * drill.LeaseTTL} }
+func killByHand(kind drill.Kind) drill.Fault {
+	return drill.Fault{Kind: kind, For: 2 * drill.LeaseTTL, ByHand: true}
+}
 
 // act passes the action to the freeze that has the worker, or waits its turn and begins a fault of its own.
 func (r *run) act(ctx context.Context, number int, action drill.Action) error {
@@ -75,8 +77,8 @@ func (r *run) byHand(w *worker, action drill.Action) {
 	case action == drill.Kill:
 		r.kill(w, killByHand(drill.KillAnywhere), nil)
 	case holding:
-		r.freeze(w, drill.Fault{Kind: drill.FreezeHolding, For: untilThawed}, &c)
+		r.freeze(w, drill.Fault{Kind: drill.FreezeHolding, For: untilThawed, ByHand: true}, &c)
 	default:
-		r.freeze(w, drill.Fault{Kind: drill.FreezeAnywhere, For: untilThawed}, nil)
+		r.freeze(w, drill.Fault{Kind: drill.FreezeAnywhere, For: untilThawed, ByHand: true}, nil)
 	}
 }

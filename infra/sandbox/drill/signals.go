@@ -13,7 +13,7 @@ const untilThawed = 0
 
 // freeze stops a process, and returns when it runs again or has been replaced. c is nil if it was not aimed.
 func (r *run) freeze(w *worker, fault drill.Fault, c *catch) {
-	if !r.signal(w, syscall.SIGSTOP, drill.Frozen, fault.Kind, c) {
+	if !r.signal(w, syscall.SIGSTOP, drill.Frozen, fault, c) {
 		return
 	}
 	if r.holdFrozen(w, fault.For) == drill.Kill {
@@ -54,7 +54,7 @@ func (r *run) holdFrozen(w *worker, length time.Duration) drill.Action {
 
 // kill ends a process, and returns when its replacement is at work.
 func (r *run) kill(w *worker, fault drill.Fault, c *catch) {
-	if !r.signal(w, syscall.SIGKILL, drill.Down, fault.Kind, c) {
+	if !r.signal(w, syscall.SIGKILL, drill.Down, fault, c) {
 		return
 	}
 	<-w.process.ended
@@ -69,15 +69,19 @@ func (r *run) kill(w *worker, fault drill.Fault, c *catch) {
 }
 
 // signal counts the fault if the process was there to receive it.
-func (r *run) signal(w *worker, signal syscall.Signal, state drill.WorkerState, kind drill.Kind, c *catch) bool {
+func (r *run) signal(w *worker, signal syscall.Signal, state drill.WorkerState, fault drill.Fault, c *catch) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if w.process.Signal(signal) != nil {
 		return false
 	}
+	kind, who := fault.Kind, fmt.Sprint("Worker ", w.Number)
+	if fault.ByHand {
+		who += ", by hand"
+	}
 	w.State, w.Fault, w.Holding, w.process.doomed = state, kind, 0, signal == syscall.SIGKILL
 	if c == nil {
-		r.fired(kind, "Worker %d: %s.", w.Number, kind.Phrase())
+		r.fired(kind, "%s: %s.", who, kind.Phrase())
 		return true
 	}
 	w.Holding = c.attempt.Counter
@@ -86,6 +90,6 @@ func (r *run) signal(w *worker, signal syscall.Signal, state drill.WorkerState, 
 	if c.attempt.Token != 0 {
 		token = fmt.Sprintf(" with token %d", c.attempt.Token)
 	}
-	r.fired(kind, "Worker %d: %s, holding counter %d%s.", w.Number, kind.Phrase(), w.Holding, token)
+	r.fired(kind, "%s: %s, holding counter %d%s.", who, kind.Phrase(), w.Holding, token)
 	return true
 }
