@@ -134,7 +134,7 @@ func consoleWith(b *testing.B, executions int) http.Handler {
 // and in the large one a filter's matches lie far apart. The indexes are built last, which is quicker.
 const historySQL = `SET search_path = jobsafety; SET maintenance_work_mem = '256MB'; SET jit = off;
 CREATE TEMPORARY TABLE later AS SELECT indexname, indexdef FROM pg_indexes
- WHERE schemaname = 'jobsafety' AND tablename IN ('executions', 'effects') AND indexname NOT LIKE '%pkey';
+ WHERE schemaname = 'jobsafety' AND tablename IN ('committed_executions', 'uncommitted_executions', 'effects') AND indexname NOT LIKE '%pkey';
 DO 'DECLARE i record; BEGIN FOR i IN TABLE later LOOP EXECUTE ''DROP INDEX '' || i.indexname; END LOOP; END';
 
 INSERT INTO namespaces VALUES ('default');
@@ -149,12 +149,15 @@ SELECT n, CASE WHEN n <= size / 60 * 60 THEN (n - 1) % (size / 60) ELSE 99 END A
        now() - (size - n) * interval '2 s' AS at
   FROM (SELECT $1::int AS size) s, generate_series(1, $1::int) n;
 
-INSERT INTO executions (namespace, owner, job, tenant, trigger_key, conflict_key, token, state, reason, started_at, finished_at)
-SELECT 'default', md5(n::text), CASE WHEN n <= 60 THEN 'retired' ELSE 'job-' || lane % 4 END, 'tenant-' || lane % 3, 'tick:' || n / 12,
-       'ledger-' || lane % 4 || ':tenant-' || lane % 3, n,
-       coalesce((ARRAY['RUNNING', 'REJECTED', 'FAILED', 'SKIPPED'])[kind + 1], 'COMMITTED'),
-       (ARRAY[NULL, 'STALE_FENCE', 'DOMAIN_FAILURE', 'ALREADY_DONE'])[kind + 1], at, CASE WHEN kind > 0 THEN at + interval '1 s' END
+CREATE TEMPORARY VIEW attempts AS
+SELECT 'default' AS namespace, md5(n::text), n AS id, CASE WHEN n <= 60 THEN 'retired' ELSE 'job-' || lane % 4 END AS job,
+       'tenant-' || lane % 3 AS tenant, 'tick:' || n / 12 AS key, 'ledger-' || lane % 4 || ':tenant-' || lane % 3 AS resource,
+       n AS token, 0 AS batches, at, CASE WHEN kind > 0 THEN at + interval '1 s' END AS finished,
+       (ARRAY['RUNNING', 'REJECTED', 'FAILED', 'SKIPPED'])[kind + 1] AS state,
+       (ARRAY[NULL, 'STALE_FENCE', 'DOMAIN_FAILURE', 'ALREADY_DONE'])[kind + 1] AS reason
   FROM history;
+INSERT INTO uncommitted_executions SELECT * FROM attempts WHERE state IS NOT NULL;
+INSERT INTO committed_executions SELECT namespace, md5, id, job, tenant, key, resource, token, 1, at, finished FROM attempts WHERE state IS NULL;
 
 INSERT INTO effects (namespace, operation_id, owner, provider, effect_key, ordering_key, body, state, attempts, first_sent_at, created_at)
 SELECT 'default', 'op_' || lpad(n::text, 32, '0'), md5(n::text), 'bank', 'invoice:' || lpad(n::text, 7, '0'), 'account', '{}',

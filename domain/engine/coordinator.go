@@ -83,7 +83,7 @@ func (c *Coordinator[Tx]) claim(ctx context.Context, run *Run[Tx]) error {
 	if err != nil {
 		return err
 	}
-	e.State, e.Epoch, run.checkpoint, run.claimed = Running, claim.Epoch, claim.Checkpoint, claim.At
+	e.State, e.Start, run.checkpoint = Running, claim.Start, claim.Checkpoint
 	return nil
 }
 

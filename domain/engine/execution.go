@@ -3,6 +3,7 @@ package engine
 import (
 	"crypto/rand"
 	"net/url"
+	"time"
 )
 
 // Token is the ordered number that Redis issues with a resource lease. Zero is none.
@@ -43,13 +44,20 @@ func (r Request) Leadership() string {
 // Execution is one worker's attempt at a request.
 type Execution struct {
 	Request
+	Start
 	Owner   Owner
 	Token   Token
-	Epoch   int64 // of the namespace, read at the claim
-	Batches int   // commits that have landed
+	Batches int // commits that have landed
 	State   State
 	Reason  Reason
 	Detail  string
+}
+
+// Start is what the store gave an execution with its claim.
+type Start struct {
+	ID        int64     // rises from one claim on a resource to the next
+	StartedAt time.Time // by the store's clock
+	Epoch     int64     // of the namespace
 }
 
 // State is how far an execution has come.

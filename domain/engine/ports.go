@@ -49,15 +49,14 @@ type Store[Tx any] interface {
 	// Settle revokes the execution's claim unless its latest commit, which Batches
 	// counts, has landed. Then it reports what became of its commits.
 	Settle(ctx context.Context, execution Execution) (Settlement, error)
-	// Record stores how an execution ended without committing. It returns once that,
-	// and so every commit before it, is durable.
+	// Record revokes the claim of an execution that ended without committing, and stores
+	// how it ended. It returns once that, and so every commit before it, is durable.
 	Record(ctx context.Context, execution Execution) error
 }
 
 // Claim is what a successful claim read.
 type Claim struct {
-	At         time.Time // by the store's clock
-	Epoch      int64
+	Start
 	Checkpoint []byte // left by an earlier execution of the same key, or nil
 }
 

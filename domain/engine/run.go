@@ -14,8 +14,7 @@ const settlePause = 100 * time.Millisecond
 
 // Run is a job's handle on its execution.
 type Run[Tx any] struct {
-	store   Store[Tx]
-	claimed time.Time
+	store Store[Tx]
 
 	committing sync.Mutex
 	closed     error // why no further commit can land

@@ -116,7 +116,7 @@ func (s *Scheduler[Tx]) execute(ctx context.Context, store Store[Tx], request Re
 				overran(cause)
 			}
 		})()
-		err := job.Work(inner, run, cmp.Or(tick, run.claimed))
+		err := job.Work(inner, run, cmp.Or(tick, run.Execution().StartedAt))
 		if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(err, cause) {
 			return fmt.Errorf("%w: %w", cause, err)
 		}

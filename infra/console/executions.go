@@ -40,6 +40,7 @@ func (r *reader) Executions(ctx context.Context, f console.ExecutionFilter, from
 	default:
 		q.match(`x.state = ?`, string(f.State))
 	}
+	q.and(`x.namespace = $1 COLLATE "C"`) // opens the index committed_newest
 	page, err := newestFirst(ctx, r, q, "x.id", from, pageSize, executionID)
 	if err == nil {
 		err = r.markNeverFinished(ctx, page.Items)

@@ -15,16 +15,15 @@ const (
 	resourcesSQL = `SELECT conflict_key AS key, claimed_token, coalesce(claimed_owner, '') AS claimed_owner, fence, fence_batch
   FROM jobsafety.resources WHERE namespace = $1`
 
-	// A claim inserts its execution behind the resource's row lock, so ids are in claim order.
-	// The bounds are rows, which only the index on the resource can serve.
+	// A claim draws its id behind the resource's row lock, so ids are in claim order.
 	claimsSQL = `SELECT ` + executionColumns + `,
        coalesce(next.owner, '') AS next_owner, coalesce(next.token, 0) AS next_token, next.started_at AS next_at
   FROM jobsafety.execution_states x
   LEFT JOIN LATERAL (
        SELECT owner, token, started_at FROM jobsafety.executions n
-        WHERE x.state <> 'COMMITTED' AND (n.conflict_key, n.namespace, n.id) > ($2, $1, x.id) AND (n.conflict_key, n.namespace) <= ($2, $1)
+        WHERE x.state <> 'COMMITTED' AND n.namespace = $1 AND n.conflict_key = $2 AND n.id > x.id
           AND n.finished_at IS DISTINCT FROM n.started_at
-        ORDER BY n.conflict_key, n.namespace, n.id LIMIT 1) next ON true
+        ORDER BY n.id LIMIT 1) next ON true
  WHERE x.namespace = $1 AND x.conflict_key = $2 AND x.token IS NOT NULL AND x.state <> 'SKIPPED'`
 )
 

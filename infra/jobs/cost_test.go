@@ -2,12 +2,14 @@ package jobs_test
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/jobs"
 	"github.com/jobsafety/jobsafety/infra/servertest"
@@ -15,8 +17,10 @@ import (
 
 const (
 	historySQL = `WITH n AS (SELECT $1::text AS namespace, $2 || i AS name FROM generate_series(1, 5000) i),
-a AS (INSERT INTO jobsafety.executions (namespace, owner, job, tenant, trigger_key, conflict_key, state)
-      SELECT namespace, name, 'job', '', name, 'ledger', 'COMMITTED' FROM n),
+a AS (INSERT INTO jobsafety.committed_executions (namespace, owner, job, tenant, trigger_key, conflict_key)
+      SELECT namespace, name, 'job', '', name, 'ledger' FROM n),
+u AS (INSERT INTO jobsafety.uncommitted_executions (namespace, owner, job, tenant, trigger_key, conflict_key, state)
+      SELECT namespace, 'failed ' || name, 'job', '', name, 'ledger', 'FAILED' FROM n),
 b AS (INSERT INTO jobsafety.checkpoints (namespace, job, tenant, trigger_key, owner, schema_version, done)
       SELECT namespace, 'job', '', name, name, 0, true FROM n),
 c AS (INSERT INTO jobsafety.resources (namespace, conflict_key, claimed_token) SELECT namespace, name, 1 FROM n),
@@ -52,6 +56,9 @@ func TestPlansMadeEarlyDoNotReadWhatComesLater(t *testing.T) {
 			var confirmed atomic.Int64
 			config := only(jobs.Job{Work: func(ctx context.Context, run *jobs.Run) error {
 				return run.Commit(ctx, func(tx jobs.Tx) error {
+					if run.Key == engine.TriggerKey("fails") {
+						return errors.New("so that it is settled and recorded")
+					}
 					return tx.Enqueue(ctx, jobs.Effect{Provider: "sink", Key: run.Key, Body: 1})
 				})
 			}})
@@ -67,6 +74,8 @@ func TestPlansMadeEarlyDoNotReadWhatComesLater(t *testing.T) {
 					n := confirmed.Load()
 					_, err := client.Trigger(t.Context(), "job", strconv.FormatInt(n, 10))
 					et.Must(t, err)
+					_, err = client.Trigger(t.Context(), "job", "fails")
+					et.WantError(t, err, jobs.DomainFailure)
 					servertest.Eventually(t, "the receipt", func() bool { return confirmed.Load() > n })
 				}
 			}

@@ -84,13 +84,13 @@ func TestRetentionKeepsOpenEffectsAndRecentKeys(t *testing.T) {
 	w.await(attempts+`, outcome`, "send CONFIRMED,send PENDING")
 	stop()
 	age := func(by string) {
-		w.Exec(`WITH a AS (UPDATE jobsafety.executions SET started_at = now() - $2::interval WHERE namespace = $1),
+		w.Exec(`WITH a AS (UPDATE jobsafety.committed_executions SET started_at = now() - $2::interval WHERE namespace = $1),
   b AS (UPDATE jobsafety.checkpoints SET created_at = now() - $2::interval WHERE namespace = $1)
 UPDATE jobsafety.effects SET created_at = now() - $2::interval, due_at = now() - $2::interval WHERE namespace = $1`, by)
 	}
 
 	age("399 days")
-	w.Exec(`INSERT INTO jobsafety.executions (namespace, owner, job, tenant, trigger_key, conflict_key, state, started_at)
+	w.Exec(`INSERT INTO jobsafety.uncommitted_executions (namespace, owner, job, tenant, trigger_key, conflict_key, state, started_at)
 SELECT $1, n, 'job', '', n, 'ledger', 'FAILED', now() - interval '31 days' FROM generate_series(1, 2500) n`)
 	et.Must(t, w.Store.Prune(t.Context(), 30*24*time.Hour, 400*24*time.Hour))
 	w.want(`SELECT trigger_key FROM jobsafety.executions WHERE namespace = $1`, "trigger:second")

@@ -1,3 +1,4 @@
-DROP FUNCTION require;
-DROP TABLE executions, checkpoints, resources;
-DROP DOMAIN execution_state;
+DROP VIEW executions;
+DROP TABLE uncommitted_executions, committed_executions, checkpoints, resources;
+DROP FUNCTION require, refuse, keep_execution;
+DROP SEQUENCE execution_ids;

@@ -30,12 +30,13 @@ func (w *World) Blocked(call func() error) (wait func() error) {
 	return func() error { return <-returned }
 }
 
-// StallCommit stops a commit after its checks have passed and before its COMMIT.
+// StallCommit stops a commit after it has passed the fence, and before its COMMIT.
 // The result lets it finish.
 func (w *World) StallCommit(commit engine.Commit, write Write) (finish func() error) {
 	w.t.Helper()
 	ctx, obstacle := w.t.Context(), w.Begin()
-	_, err := obstacle.Exec(ctx, `SELECT FROM jobsafety.executions WHERE namespace = $1 AND owner = $2 FOR UPDATE`, w.name, commit.Owner)
+	_, err := obstacle.Exec(ctx, `INSERT INTO jobsafety.checkpoints VALUES ($1, $2, $3, $4, '', 0, NULL, false)
+ON CONFLICT (namespace, job, tenant, trigger_key) DO UPDATE SET owner = ''`, w.name, commit.Job, commit.Tenant, commit.Key)
 	Must(w.t, err)
 	wait := w.Blocked(func() error { return w.Store.Commit(ctx, commit, commit.CommitChecks(), write) })
 	return func() error {

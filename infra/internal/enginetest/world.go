@@ -157,7 +157,7 @@ func Execution(key string, token engine.Token) engine.Execution {
 // TryClaim claims in PostgreSQL alone.
 func (w *World) TryClaim(e engine.Execution) (engine.Execution, error) {
 	claim, err := w.Store.Claim(w.t.Context(), e, e.ClaimChecks())
-	e.Epoch = claim.Epoch
+	e.Start = claim.Start
 	return e, err
 }
 

@@ -44,8 +44,7 @@ func (a *Agenda) Peek(ctx context.Context, busy []string) (o engine.Outlook, err
 func (a *Agenda) Take(ctx context.Context, busy []string, limit int, hold time.Duration) (turns []engine.Turn, err error) {
 	args := a.args()
 	args["busy"], args["limit"], args["hold"] = busy, limit, hold.Seconds()
-	err = a.Store.transact(ctx, args, func(b *batch) {
-		b.add(asynchronousSQL) // a hold that a crash undoes costs a contended lease
+	err = a.Store.transact(ctx, asynchronous, args, func(b *batch) { // a hold that a crash undoes costs a contended lease
 		b.add(walkIndexSQL)
 		b.add(takeSQL).Query(func(rows pgx.Rows) (err error) {
 			turns, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (engine.Turn, error) {
@@ -61,7 +60,7 @@ func (a *Agenda) Take(ctx context.Context, busy []string, limit int, hold time.D
 
 // Begin implements [engine.Agenda].
 func (a *Agenda) Begin(ctx context.Context, turn engine.Turn, tick time.Time) (bool, error) {
-	return a.update(ctx, turn, pgx.NamedArgs{"tick": tick},
+	return a.update(ctx, durable, turn, pgx.NamedArgs{"tick": tick},
 		`UPDATE jobsafety.schedules SET next_tick = @tick, started = true`+turnRow+`
    AND (next_tick = @tick OR next_tick = @oldest AND NOT started)`,
 		`SELECT FROM jobsafety.run_requests`+requestRow)
@@ -70,14 +69,14 @@ func (a *Agenda) Begin(ctx context.Context, turn engine.Turn, tick time.Time) (b
 // Postpone implements [engine.Agenda].
 func (a *Agenda) Postpone(ctx context.Context, turn engine.Turn, wait time.Duration) error {
 	const later, stillHeld = ` SET due_at = now() + make_interval(secs => @wait)`, ` AND due_at = @held_until`
-	_, err := a.update(ctx, turn, pgx.NamedArgs{"wait": wait.Seconds(), "held_until": turn.HeldUntil},
+	_, err := a.update(ctx, durable, turn, pgx.NamedArgs{"wait": wait.Seconds(), "held_until": turn.HeldUntil},
 		`UPDATE jobsafety.schedules`+later+turnRow+stillHeld, `UPDATE jobsafety.run_requests`+later+requestRow+stillHeld)
 	return err
 }
 
 // Retry implements [engine.Agenda]. A run request is not retried.
 func (a *Agenda) Retry(ctx context.Context, turn engine.Turn, tick time.Time, failure string, wait time.Duration) error {
-	_, err := a.update(ctx, turn, pgx.NamedArgs{"tick": tick, "failure": storable(failure), "wait": wait.Seconds()},
+	_, err := a.update(ctx, durable, turn, pgx.NamedArgs{"tick": tick, "failure": storable(failure), "wait": wait.Seconds()},
 		`UPDATE jobsafety.schedules SET failures = failures + 1, last_error = @failure, due_at = now() + make_interval(secs => @wait)`+
 			turnRow+` AND next_tick = @tick`, removeRequestSQL)
 	return err
@@ -85,35 +84,29 @@ func (a *Agenda) Retry(ctx context.Context, turn engine.Turn, tick time.Time, fa
 
 // Finish implements [engine.Agenda].
 func (a *Agenda) Finish(ctx context.Context, turn engine.Turn, r engine.TickResult) error {
-	current := ` AND next_tick = @tick`
-	var settings []string
+	current, d := ` AND next_tick = @tick`, durable
 	switch r.Outcome {
 	case engine.TickMissed:
 		current = ` AND next_tick = @oldest AND NOT started`
 	case engine.TickCommitted: // if a crash undoes this, the next claim finds the key done
-		settings = append(settings, asynchronousSQL)
+		d = asynchronous
 	default:
 	}
-	_, err := a.update(ctx, turn, pgx.NamedArgs{"tick": r.Tick, "next": r.Next, "outcome": string(r.Outcome), "failure": storable(r.Failure)},
+	_, err := a.update(ctx, d, turn, pgx.NamedArgs{"tick": r.Tick, "next": r.Next, "outcome": string(r.Outcome), "failure": storable(r.Failure)},
 		`UPDATE jobsafety.schedules
    SET next_tick = @next, due_at = @next, started = false, failures = 0,
-       last_tick = @tick, last_outcome = @outcome, last_error = nullif(@failure, '')`+turnRow+current, removeRequestSQL, settings...)
+       last_tick = @tick, last_outcome = @outcome, last_error = nullif(@failure, '')`+turnRow+current, removeRequestSQL)
 	return err
 }
 
 // update runs the statement for the turn's kind, and reports whether it found the row.
-func (a *Agenda) update(ctx context.Context, turn engine.Turn, args pgx.NamedArgs, ofSchedule, ofRequest string, settings ...string) (found bool, err error) {
+func (a *Agenda) update(ctx context.Context, d durability, turn engine.Turn, args pgx.NamedArgs, ofSchedule, ofRequest string) (found bool, err error) {
 	sql := ofSchedule
 	if turn.Request != 0 {
 		sql = ofRequest
 	}
 	args["job"], args["tenant"], args["oldest"], args["request"] = turn.Job, turn.Tenant, turn.Oldest, turn.Request
-	err = a.Store.transact(ctx, args, func(b *batch) {
-		for _, setting := range settings {
-			b.add(setting)
-		}
-		b.add(sql).Exec(foundRow(&found))
-	})
+	err = a.Store.transact(ctx, d, args, func(b *batch) { b.add(sql).Exec(foundRow(&found)) })
 	return found, err
 }
 

@@ -32,7 +32,7 @@ func (a *Agenda) Backlog(ctx context.Context) (jobs []JobBacklog, providers []Pr
 	}
 	args := a.args()
 	args["jobs"], args["grace"] = names, OverdueAfter.Seconds()
-	err = a.Store.transact(ctx, args, func(b *batch) {
+	err = a.Store.transact(ctx, durable, args, func(b *batch) {
 		b.add(jobBacklogSQL).Query(func(rows pgx.Rows) (err error) {
 			jobs, err = pgx.CollectRows(rows, pgx.RowToStructByPos[JobBacklog])
 			return err

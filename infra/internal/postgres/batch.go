@@ -2,11 +2,11 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -29,6 +29,16 @@ func (b *batch) add(sql string) *pgx.QueuedQuery {
 	return b.Queue(sql, values...)
 }
 
+// into scans a statement's row. Without one, the destinations stay as they are.
+func into(destinations ...any) func(pgx.Row) error {
+	return func(row pgx.Row) error {
+		if err := row.Scan(destinations...); !errors.Is(err, pgx.ErrNoRows) {
+			return err
+		}
+		return nil
+	}
+}
+
 func (s *Store) queryRow(ctx context.Context, sql string, args pgx.NamedArgs) pgx.Row {
 	args["namespace"] = s.Namespace
 	sql, values := s.bind(sql, args)
@@ -36,8 +46,21 @@ func (s *Store) queryRow(ctx context.Context, sql string, args pgx.NamedArgs) pg
 }
 
 // sql moves a statement to the store's schema.
-func (s *Store) sql(text string) string {
-	return strings.ReplaceAll(text, string(Production)+".", string(s.Schema)+".")
+func (s *Store) sql(text string) string { return s.Schema.qualify(text) }
+
+func (s Schema) qualify(text string) string {
+	return strings.ReplaceAll(text, string(Production)+".", string(s)+".")
+}
+
+// bind numbers a statement's parameters, and puts args in that order.
+// pgx.NamedArgs would do so too, but parses the statement again on every call.
+func (s *Store) bind(text string, args pgx.NamedArgs) (string, []any) {
+	statement := number(source{s.Schema, text})
+	values := make([]any, len(statement.names))
+	for i, name := range statement.names {
+		values[i] = args[name]
+	}
+	return statement.sql, values
 }
 
 type (
@@ -51,35 +74,14 @@ type (
 	}
 )
 
-var (
-	parameter = regexp.MustCompile(`@\w+`)
-	// known maps a source to its numbered form. Every source is made of this package's constants, so they are few.
-	known sync.Map
-)
+var parameter = regexp.MustCompile(`@\w+`)
 
-// bind numbers a statement's parameters, and puts args in that order.
-// pgx.NamedArgs would do so too, but parses the statement again on every call.
-func (s *Store) bind(text string, args pgx.NamedArgs) (string, []any) {
-	entry, _ := known.Load(source{s.Schema, text})
-	statement, found := entry.(*numbered)
-	if !found {
-		statement = number(s.sql(text))
-		known.Store(source{s.Schema, text}, statement)
-	}
-	values := make([]any, len(statement.names))
-	for i, name := range statement.names {
-		values[i] = args[name]
-	}
-	return statement.sql, values
-}
-
-func number(text string) *numbered {
-	var n numbered
-	n.sql = parameter.ReplaceAllStringFunc(text, func(match string) string {
+var number = memo(func(from source) (n numbered) {
+	n.sql = parameter.ReplaceAllStringFunc(from.schema.qualify(from.text), func(match string) string {
 		if !slices.Contains(n.names, match[1:]) {
 			n.names = append(n.names, match[1:])
 		}
 		return "$" + strconv.Itoa(1+slices.Index(n.names, match[1:]))
 	})
-	return &n
-}
+	return n
+})

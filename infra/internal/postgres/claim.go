@@ -11,14 +11,13 @@ import (
 // Claim implements [engine.Store].
 func (s *Store) Claim(ctx context.Context, e engine.Execution, checks []engine.Check) (engine.Claim, error) {
 	var claim engine.Claim
-	err := s.transact(ctx, executionArgs(e), func(b *batch) {
-		// A claim that a crash undoes only gets its own commit refused, so it need not wait for the disk.
-		b.add(asynchronousSQL)
+	// A claim that a crash undoes only gets its own commit refused, so it need not wait for the disk.
+	err := s.transact(ctx, asynchronous, executionArgs(e), func(b *batch) {
 		b.require(checks, authority...)
-		b.writeIf(claimSQL, checks, engine.CheckNewest)
+		b.addChecked(claimSQL, checks, engine.CheckNewest).QueryRow(into(&claim.ID, &claim.StartedAt))
 		// The claim may have waited for a commit. Only later statements see what that wrote.
-		b.forbid(checks, engine.CheckOnce, engine.CheckCheckpoint)
-		b.add(startSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&claim.At, &claim.Epoch, &claim.Checkpoint) })
+		b.addChecked(resumeSQL, checks, engine.CheckOnce, engine.CheckCheckpoint).QueryRow(into(&claim.Checkpoint, nil))
+		b.add(epochSQL).QueryRow(into(&claim.Epoch))
 	})
 	return claim, err
 }
@@ -31,18 +30,20 @@ func (s *Store) Floor(ctx context.Context, resource string) (engine.Token, error
 }
 
 const (
-	claimSQL = `
-  INSERT INTO jobsafety.resources AS r (namespace, conflict_key, claimed_token, claimed_owner)
-  VALUES (@namespace, @resource, @token, @owner)
-  ON CONFLICT (namespace, conflict_key) DO UPDATE
-     SET claimed_token = @token, claimed_owner = @owner
-   WHERE r.conflict_key = @resource`
+	claimSQL = `INSERT INTO jobsafety.resources AS r
+  (namespace, conflict_key, claimed_token, claimed_owner, claim_open, claimed_job, claimed_tenant, claimed_key, claimed_at)
+VALUES (@namespace, @resource, @token, @owner, true, @job, @tenant, @key, now())
+ON CONFLICT (namespace, conflict_key) DO UPDATE
+   SET claimed_token = @token, claimed_owner = @owner, claim_open = true, claimed_id = DEFAULT,
+       claimed_job = @job, claimed_tenant = @tenant, claimed_key = @key, claimed_at = now()
+ WHERE {requirements}
+RETURNING claimed_id, claimed_at`
+
+	resumeSQL = `SELECT position, {requirements}
+  FROM ` + checkpointRow
 
 	// Epochs start at 1, so a namespace without a row commits nothing.
-	startSQL = `INSERT INTO jobsafety.executions (namespace, owner, job, tenant, trigger_key, conflict_key, token, state)
-VALUES (@namespace, @owner, @job, @tenant, @key, @resource, @token, 'RUNNING')
-RETURNING now(), coalesce((SELECT epoch FROM ` + namespaceRow + `), 0),
-  (SELECT position FROM ` + checkpointRow + `)`
+	epochSQL = `SELECT epoch FROM ` + namespaceRow
 
 	floorSQL = `SELECT coalesce(max(greatest(claimed_token, fence)), 0)
   FROM ` + resourceRow

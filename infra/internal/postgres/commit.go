@@ -41,26 +41,21 @@ func (s *Store) commit(ctx context.Context, conn *pgx.Conn, commit engine.Commit
 	b := tx.rest(commitArgs(commit))
 	b.add(holdAuthoritySQL) // a statement of its own: the recheck needs a snapshot from after the wait
 	b.require(checks, authority...)
-	b.writeIf(fenceSQL, checks, engine.CheckFence, engine.CheckClaimant, engine.CheckBatch)
-	b.writeIf(checkpointSQL, checks, engine.CheckOnce)
-	b.add(executionSQL(commit))
+	b.addChecked(fenceSQL, checks, engine.CheckFence, engine.CheckClaimant, engine.CheckBatch)
+	b.addChecked(checkpointSQL, checks, engine.CheckOnce)
+	if commit.Final {
+		b.add(committedSQL)
+	}
 	b.enqueue(commit.Owner, tx.effects)
-	b.add(durableSQL)
+	b.add(durableSQL) // last, whatever the job has set
 	b.add(`COMMIT`)
 	return refusal(tx.sendBatch(ctx, b).Close())
-}
-
-// executionSQL may find the execution recorded as failed, by a worker that could not learn the outcome.
-func executionSQL(commit engine.Commit) string {
-	if commit.Final {
-		return committedSQL
-	}
-	return batchSQL
 }
 
 func commitArgs(commit engine.Commit) pgx.NamedArgs {
 	args := executionArgs(commit.Execution)
 	args["position"], args["final"] = commit.Checkpoint, commit.Final
+	args["id"], args["started_at"] = commit.ID, commit.StartedAt
 	return args
 }
 
@@ -69,23 +64,22 @@ const (
 	authorityLock    = `hashtextextended('jobsafety.' || @namespace, 0)`
 	holdAuthoritySQL = `SELECT pg_advisory_xact_lock_shared(` + authorityLock + `)`
 
-	fenceSQL = `
-  UPDATE jobsafety.resources r SET fence = @token, fence_batch = @batch
-   WHERE namespace = @namespace AND conflict_key = @resource`
+	// The row itself may be missing, if a crash undid its first claim.
+	fenceSQL = `WITH written AS (
+  UPDATE jobsafety.resources r SET fence = @token, fence_batch = @batch, claim_open = NOT @final
+   WHERE namespace = @namespace AND conflict_key = @resource
+     AND {conditions}
+  RETURNING 1)
+SELECT jobsafety.require('STALE_FENCE', EXISTS (TABLE written))`
 
-	checkpointSQL = `
-  INSERT INTO jobsafety.checkpoints AS c (namespace, job, tenant, trigger_key, owner, schema_version, position, done)
-  VALUES (@namespace, @job, @tenant, @key, @owner, @version, @position, @final)
-  ON CONFLICT (namespace, job, tenant, trigger_key) DO UPDATE
-     SET owner = @owner, schema_version = @version, position = @position, done = @final
-   WHERE c.trigger_key = @key`
+	checkpointSQL = `INSERT INTO jobsafety.checkpoints AS c
+  (namespace, job, tenant, trigger_key, owner, schema_version, position, done)
+VALUES (@namespace, @job, @tenant, @key, @owner, @version, @position, @final)
+ON CONFLICT (namespace, job, tenant, trigger_key) DO UPDATE
+   SET owner = @owner, schema_version = @version, position = @position, done = @final
+ WHERE {requirements}`
 
-	committedSQL = `UPDATE jobsafety.executions
-   SET state = 'COMMITTED', batches = @batch, reason = NULL, detail = NULL, finished_at = clock_timestamp()
- WHERE namespace = @namespace AND owner = @owner`
-
-	batchSQL = `UPDATE jobsafety.executions SET batches = @batch WHERE namespace = @namespace AND owner = @owner`
-
-	// A stricter setting, such as remote_apply, stays as it is.
-	durableSQL = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+	committedSQL = `INSERT INTO jobsafety.committed_executions
+  (namespace, owner, id, job, tenant, trigger_key, conflict_key, token, batches, started_at, finished_at)
+VALUES (@namespace, @owner, @id, @job, @tenant, @key, @resource, @token, @batch, @started_at, clock_timestamp())`
 )

@@ -24,8 +24,7 @@ func (s *Store) ClaimEffect(ctx context.Context, providers []string, ttl time.Du
 	if len(providers) == 1 { // ANY would sort the provider's whole backlog, where this reads the index in order
 		sql, args["provider"] = claimProvidersEffectSQL, providers[0]
 	}
-	err = s.transact(ctx, args, func(b *batch) {
-		b.add(durableSQL) // a forgotten claim would make a sent effect look fresh
+	err = s.transact(ctx, durable, args, func(b *batch) { // a forgotten claim would make a sent effect look fresh
 		b.add(walkIndexSQL)
 		b.add(sql).QueryRow(func(row pgx.Row) error {
 			err := row.Scan(&a.Provider, &a.Key, &a.OrderingKey, &a.Body, &a.Number, &a.InDoubt, &a.Age, &a.Directive, &a.Receipt)
@@ -40,7 +39,7 @@ func (s *Store) ClaimEffect(ctx context.Context, providers []string, ttl time.Du
 
 // CompleteEffect implements [engine.Outbox].
 func (s *Store) CompleteEffect(ctx context.Context, a engine.Attempt, outcome engine.Outcome) (stored bool, err error) {
-	err = s.transact(ctx, outcomeArgs(a, outcome), func(b *batch) { b.complete(outcome, &stored) })
+	err = s.transact(ctx, durable, outcomeArgs(a, outcome), func(b *batch) { b.complete(outcome, &stored) })
 	return stored && err == nil, err
 }
 

@@ -16,11 +16,11 @@ const pruneBatch = 1000
 func (s *Store) Prune(ctx context.Context, history, keys time.Duration) error {
 	for _, old := range prunable {
 		sql := `DELETE FROM jobsafety.` + old.table + ` WHERE ctid = ANY (ARRAY(
-  SELECT ctid FROM jobsafety.` + old.table + ` x WHERE namespace = @namespace AND ` + old.condition + `
+  SELECT ctid FROM jobsafety.` + old.table + ` x WHERE ` + old.condition + `
    LIMIT @batch::int FOR UPDATE SKIP LOCKED))`
 		for deleted := int64(pruneBatch); deleted == pruneBatch; {
 			args := pgx.NamedArgs{"history": history.Seconds(), "keys": keys.Seconds(), "batch": pruneBatch}
-			err := s.transact(ctx, args, func(b *batch) {
+			err := s.transact(ctx, durable, args, func(b *batch) {
 				b.add(sql).Exec(func(tag pgconn.CommandTag) error {
 					deleted = tag.RowsAffected()
 					return nil
@@ -35,27 +35,29 @@ func (s *Store) Prune(ctx context.Context, history, keys time.Duration) error {
 }
 
 const (
+	ours        = `namespace = @namespace AND `
+	oursByAge   = `namespace = @namespace COLLATE "C" AND ` // the collation is that of the index on age
 	pastHistory = ` < now() - make_interval(secs => @history)`
 	pastKeys    = ` < now() - make_interval(secs => @keys)`
+
+	oldExecution = oursByAge + `started_at` + pastHistory + `
+   AND NOT EXISTS (SELECT FROM jobsafety.effects e
+     WHERE (e.namespace, e.owner) = (x.namespace, x.owner) AND e.state NOT IN ('CONFIRMED', 'DECLINED', 'ABANDONED'))`
 )
 
 // Resources are never pruned: their tokens are the floor from which Redis heals.
-// A condition that is always true is that of the index on age.
 var prunable = []struct{ table, condition string }{
-	{"effects", `state IN ('CONFIRMED', 'DECLINED', 'ABANDONED') AND due_at` + pastKeys},
-	{"executions", `id > 0 AND started_at` + pastHistory + `
-   AND NOT EXISTS (SELECT FROM jobsafety.effects e
-     WHERE (e.namespace, e.owner) = (x.namespace, x.owner) AND e.state NOT IN ('CONFIRMED', 'DECLINED', 'ABANDONED'))
-   AND NOT (state = 'RUNNING' AND EXISTS (SELECT FROM jobsafety.resources r
-     WHERE (r.namespace, r.conflict_key, r.claimed_owner) = (x.namespace, x.conflict_key, x.owner)))`},
+	{"effects", ours + `state IN ('CONFIRMED', 'DECLINED', 'ABANDONED') AND due_at` + pastKeys},
+	{"committed_executions", oldExecution},
+	{"uncommitted_executions", oldExecution},
 	// A tick or request may go only once the agenda is past it; from then on Begin refuses it.
-	{"checkpoints", `created_at < 'infinity' AND created_at` + pastHistory + ` AND CASE split_part(trigger_key, ':', 1)
+	{"checkpoints", oursByAge + `created_at` + pastHistory + ` AND CASE split_part(trigger_key, ':', 1)
    WHEN 'tick' THEN NOT EXISTS (SELECT FROM jobsafety.schedules s
      WHERE (s.namespace, s.job, s.tenant) = (x.namespace, x.job, x.tenant)
        AND 'tick:' || to_char(next_tick AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') <= x.trigger_key COLLATE "C")
    WHEN 'request' THEN NOT EXISTS (SELECT FROM jobsafety.run_requests r
      WHERE r.namespace = x.namespace AND 'request:' || r.id = x.trigger_key)
    ELSE done AND created_at` + pastKeys + ` END`},
-	{"jobs", `NOT paused AND seen_at` + pastKeys},
-	{"providers", `seen_at` + pastKeys},
+	{"jobs", ours + `NOT paused AND seen_at` + pastKeys},
+	{"providers", ours + `seen_at` + pastKeys},
 }

@@ -40,7 +40,7 @@ func (o ReceiptOutbox) CompleteEffect(ctx context.Context, a engine.Attempt, out
 	outcome.State, outcome.Text, outcome.RetryIn = engine.EffectUnknown, err.Error(), o.Backoff.After(a.Number)
 	args := outcomeArgs(a, outcome)
 	args["receipt"] = receipt
-	return false, errors.Join(err, o.transact(ctx, args, func(b *batch) {
+	return false, errors.Join(err, o.transact(ctx, durable, args, func(b *batch) {
 		b.complete(outcome, new(bool))
 		b.add(holdReceiptSQL)
 	}))
@@ -54,7 +54,7 @@ func (o ReceiptOutbox) confirm(ctx context.Context, conn *pgx.Conn, a engine.Att
 	}()
 	var owner engine.Owner
 	b := o.newBatch(outcomeArgs(a, outcome))
-	b.begin(conn)
+	b.begin(conn, undecided)
 	b.complete(outcome, stored)
 	b.add(effectOwnerSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&owner) })
 	if err := conn.SendBatch(ctx, &b.Batch).Close(); err != nil {

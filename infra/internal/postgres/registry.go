@@ -79,7 +79,7 @@ func (a *Agenda) Register(ctx context.Context, standing Standing, staleAfter tim
 	args["definitions"], args["read_at"] = string(definitions), standing.Now
 	args["allowed"], args["stale_after"] = standing.Allowed, staleAfter.Seconds()
 
-	return a.Store.transact(ctx, args, func(b *batch) {
+	return a.Store.transact(ctx, durable, args, func(b *batch) {
 		b.add(`SELECT pg_advisory_xact_lock(hashtextextended('jobsafety.registry ' || @namespace, 0))`)
 		// A replica that froze since it read the clock would start schedules in the past.
 		b.add(`SELECT jobsafety.require('FENCE_BACKEND_FAILURE', clock_timestamp() < @read_at::timestamptz + interval '1 minute')`)

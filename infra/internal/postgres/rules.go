@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,38 +67,46 @@ var authority = []engine.Check{engine.CheckMembership, engine.CheckRegion, engin
 
 // require adds a statement for each of among that is in checks. It fails if the row is missing.
 func (b *batch) require(checks []engine.Check, among ...engine.Check) {
-	for _, r := range selected(checks, among) {
-		b.add(fmt.Sprintf("SELECT jobsafety.require('%s', (\n  SELECT %s\n    FROM %s))", string(r.reason), r.holds, r.row))
-	}
-}
-
-// forbid is require for a row that need not exist.
-func (b *batch) forbid(checks []engine.Check, among ...engine.Check) {
-	for _, r := range selected(checks, among) {
-		b.add(fmt.Sprintf("SELECT jobsafety.require('%s', (\n  SELECT %s FROM %s) IS NOT FALSE)", string(r.reason), r.holds, r.row))
-	}
-}
-
-// writeIf adds a write that ends in a WHERE clause, narrowed by each of among
-// that is in checks. It fails if no row is written.
-func (b *batch) writeIf(write string, checks []engine.Check, among ...engine.Check) {
-	var conditions strings.Builder
-	for _, r := range selected(checks, among) {
-		conditions.WriteString("\n     AND " + r.holds)
-	}
-	b.add(fmt.Sprintf("WITH written AS (%s%s\n  RETURNING 1)\nSELECT jobsafety.require('%s', EXISTS (TABLE written))",
-		write, &conditions, string(rules[among[0]].reason)))
-}
-
-func selected(checks, among []engine.Check) []rule {
-	var found []rule
 	for _, check := range among {
 		if slices.Contains(checks, check) {
-			found = append(found, rules[check])
+			b.add(requireSQL(check))
 		}
 	}
-	return found
 }
+
+var requireSQL = memo(func(check engine.Check) string {
+	r := rules[check]
+	return fmt.Sprintf("SELECT jobsafety.require('%s', (\n  SELECT %s\n    FROM %s))", string(r.reason), r.holds, r.row)
+})
+
+// addChecked adds a statement with each of among that is in checks, in place of {conditions} or {requirements}.
+// A condition only filters rows. A requirement raises, on a row that the statement has found.
+func (b *batch) addChecked(sql string, checks []engine.Check, among ...engine.Check) *pgx.QueuedQuery {
+	statement := checked{sql: sql}
+	for i, check := range among {
+		if slices.Contains(checks, check) {
+			statement.checks[i] = check
+		}
+	}
+	return b.add(checkedSQL(statement))
+}
+
+type checked struct {
+	sql    string
+	checks [3]engine.Check // some may be empty
+}
+
+var checkedSQL = memo(func(statement checked) string {
+	var conditions, requirements []string
+	for _, check := range statement.checks {
+		if r, chosen := rules[check]; chosen {
+			conditions = append(conditions, r.holds)
+			requirements = append(requirements, fmt.Sprintf("jobsafety.require('%s', %s)", string(r.reason), r.holds))
+		}
+	}
+	all := func(terms []string) string { return cmp.Or(strings.Join(terms, "\n     AND "), "true") }
+	return strings.NewReplacer("{conditions}", all(conditions), "{requirements}", all(requirements)).Replace(statement.sql)
+})
 
 // Comparison is a check as PostgreSQL evaluates it.
 type Comparison struct {

@@ -33,7 +33,7 @@ func TestAnyCheckCanBeLeftOut(t *testing.T) {
 	for i, drop := range drops {
 		e := et.Execution(fmt.Sprint("without ", drop), engine.Token(1<<40+i))
 		claim, err := w.Store.Claim(t.Context(), e, without(e.ClaimChecks(), drop...))
-		if e.Epoch = claim.Epoch; err == nil {
+		if e.Start = claim.Start; err == nil {
 			err = w.Store.Commit(t.Context(), et.Final(e), without(e.CommitChecks(), drop...), w.SetTotal(i))
 		}
 		if err != nil || w.Total() != i {

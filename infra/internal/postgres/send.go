@@ -31,7 +31,7 @@ func (tx *Tx) send(ctx context.Context, sql string, args []any) (pgx.Rows, error
 	}
 	if !tx.begun {
 		b := &batch{store: tx.store}
-		b.begin(tx.conn)
+		b.begin(tx.conn, undecided)
 		if err := tx.sendBatch(ctx, b).Close(); err != nil {
 			return failedRows{err: err}, tx.Refuse(err)
 		}
@@ -42,7 +42,7 @@ func (tx *Tx) send(ctx context.Context, sql string, args []any) (pgx.Rows, error
 
 func (tx *Tx) beginWith(ctx context.Context, sql string, args []any) (pgx.Rows, error) {
 	b := &batch{store: tx.store}
-	b.begin(tx.conn)
+	b.begin(tx.conn, undecided)
 	opening := b.Len()
 	b.Queue(sql, args...)
 
@@ -87,7 +87,7 @@ func (r cancellingResults) Close() error {
 func (tx *Tx) rest(args pgx.NamedArgs) *batch {
 	b := tx.store.newBatch(args)
 	if !tx.begun {
-		b.begin(tx.conn)
+		b.begin(tx.conn, undecided)
 	}
 	for i, statement := range tx.deferred {
 		b.Queue(statement.sql, statement.args...).Fn = func(results pgx.BatchResults) error {

@@ -38,18 +38,51 @@ func TestSettleKeepsTheTokenAndSparesASuccessor(t *testing.T) {
 	et.Must(t, w.Commit(b, et.Nothing))
 }
 
-func TestCommitOutranksARecordedFailure(t *testing.T) {
+func failed(e engine.Execution) engine.Execution {
+	e.State, e.Reason, e.Detail = engine.Failed, engine.FenceBackendFailure, "not text: \x00\xff"
+	return e
+}
+
+func TestNoCommitLandsAfterARecordedFailure(t *testing.T) {
 	w := et.New(t)
 	e := w.Claim("monday", 41)
-	failed := e
-	failed.State, failed.Reason, failed.Detail = engine.Failed, engine.FenceBackendFailure, "not text: \x00\xff"
+	et.Must(t, w.Store.Record(t.Context(), failed(e)))
+	et.WantError(t, w.Store.Commit(t.Context(), batch(e, "1"), e.CommitChecks(), et.Nothing), engine.StaleFence)
+	et.WantError(t, w.Commit(e, et.Nothing), engine.StaleFence)
+	et.Want(t, "history", history(w), "41 FAILED 0")
+}
 
-	et.Must(t, w.Store.Record(t.Context(), failed))
-	et.Must(t, w.Store.Commit(t.Context(), batch(e, "1"), e.CommitChecks(), et.Nothing))
-	et.Want(t, "after a late batch", w.Recorded(e), "FAILED FENCE_BACKEND_FAILURE")
-	e.Batches++
-	et.Must(t, w.Commit(e, et.Nothing))
-	et.Want(t, "after a late commit", w.Recorded(e), "COMMITTED")
-	et.Must(t, w.Store.Record(t.Context(), failed))
-	et.Want(t, "after a late record", w.Recorded(e), "COMMITTED")
+func TestRecordWaitsForACommitThatHasPassedTheFence(t *testing.T) {
+	w := et.New(t)
+	e := w.Claim("monday", 41)
+	finish := w.StallCommit(et.Final(e), et.Nothing)
+	recorded := w.Blocked(func() error { return w.Store.Record(t.Context(), failed(e)) })
+	et.Must(t, finish())
+	et.Must(t, recorded())
+	et.Want(t, "history", history(w), "41 COMMITTED 1")
+
+	w.Claim("tuesday", 42)
+	et.Must(t, w.Store.Record(t.Context(), failed(e)))
+	et.Want(t, "after a later record", history(w), "41 COMMITTED 1,42 RUNNING 0")
+}
+
+func TestSettleCountsBatchesWhereverTheExecutionIsKept(t *testing.T) {
+	w := et.New(t)
+	first := batch(w.Claim("monday", 41), "1")
+	et.Must(t, w.Store.Commit(t.Context(), first, first.Checks(), et.Nothing))
+	settle := func(e engine.Execution) engine.Settlement {
+		settled, err := w.Store.Settle(t.Context(), e)
+		et.Must(t, err)
+		return settled
+	}
+	et.Want(t, "in its claim", settle(first.Execution), engine.Settlement{Batches: 1})
+
+	successor := et.Final(w.Claim("monday", 42))
+	et.Want(t, "taken over", settle(first.Execution), engine.Settlement{Batches: 1, Superseded: true})
+	et.Want(t, "a successor without any", settle(successor.Execution), engine.Settlement{})
+
+	last := et.Final(w.Claim("monday", 43))
+	et.Must(t, w.Store.Commit(t.Context(), last, last.Checks(), et.Nothing))
+	w.Claim("tuesday", 44)
+	et.Want(t, "committed", settle(last.Execution), engine.Settlement{Batches: 1, Superseded: true})
 }

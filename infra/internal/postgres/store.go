@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -54,51 +53,6 @@ var (
 	_ engine.Store[*Tx] = (*Store)(nil)
 	_ engine.Outbox     = (*Store)(nil)
 )
-
-// The isolation level is spelled out, because each check must see what committed before it began.
-const beginSQL = `BEGIN ISOLATION LEVEL READ COMMITTED`
-
-// asynchronousSQL lets a transaction end without waiting for the disk. Each use says why losing it is harmless.
-const asynchronousSQL = `SET LOCAL synchronous_commit = off`
-
-// limitSQL has PostgreSQL end the transaction of a worker that freezes inside it.
-// Before version 17 it can only do so while the transaction is idle. Neither
-// setting ends a backend that is stuck sending a long result; tcp_user_timeout does.
-//
-// It is a query and not SET, because the first query fixes the isolation level:
-// a job that raised it would have its authority rechecked on an old snapshot.
-func (s *Store) limitSQL(conn *pgx.Conn) string {
-	version := conn.PgConn().ParameterStatus("server_version")
-	major, _ := strconv.Atoi(version[:len(version)-len(strings.TrimLeft(version, "0123456789"))])
-	setting := "transaction_timeout"
-	if major < 17 {
-		setting = "idle_in_transaction_session_timeout"
-	}
-	return fmt.Sprintf("SELECT set_config('%s', '%[2]dms', true), set_config('tcp_user_timeout', '%[2]dms', true)",
-		setting, s.TransactionLimit.Milliseconds())
-}
-
-// walkIndexSQL goes before a query for the head of a queue. Statistics about a queue are always out of date,
-// and a planner that expects one row would sort the whole backlog. It lasts for the transaction, which is ours alone.
-const walkIndexSQL = `SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true),
-       set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true)`
-
-// begin opens a transaction that cannot outlast the store's limit.
-func (b *batch) begin(conn *pgx.Conn) {
-	b.Queue(beginSQL)
-	b.Queue(b.store.limitSQL(conn))
-}
-
-// transact runs the statements that fill adds as one transaction, in one round trip.
-func (s *Store) transact(ctx context.Context, args pgx.NamedArgs, fill func(*batch)) error {
-	return s.withConn(ctx, func(conn *pgx.Conn) error {
-		b := s.newBatch(args)
-		b.begin(conn) // a worker that stops reading a long reply would keep its locks
-		fill(b)
-		b.add(`COMMIT`)
-		return refusal(conn.SendBatch(ctx, &b.Batch).Close())
-	})
-}
 
 // withConn lends use a connection, and tells a failure of that from a failure of use's statements.
 func (s *Store) withConn(ctx context.Context, use func(*pgx.Conn) error) error {

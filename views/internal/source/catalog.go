@@ -66,7 +66,7 @@ var Components = []Component{
 		"execution/FencedJobExecutionService.kt", []Part{
 			part(postgres, "rules", "Every condition that can refuse a worker"),
 			part(engine, "Request.CommitChecks", "Which of them a commit must pass"),
-			part(postgres, "batch.require", "Turns a condition into a statement that raises"),
+			part(postgres, "requireSQL", "Turns a condition into a statement that raises"),
 			part(postgres, "Authority.SetTenant", "One way in which an operator changes the answer"),
 			part(postgres, "Authority.change", "Runs every such change", lab.AuthorityEvent),
 		}},
@@ -75,7 +75,7 @@ var Components = []Component{
 		"persistence/JobSafetyRepositories.kt", []Part{
 			part(postgres, "Store.commit", "The whole transaction", lab.CommitEvent),
 			part(postgres, "fenceSQL", "Moves the fence"),
-			part(postgres, "batch.writeIf", "Makes that update conditional"),
+			part(postgres, "checkedSQL", "Fills in its conditions"),
 			part(postgres, "checkpointSQL", "Marks the tick done"),
 			part(postgres, "committedSQL", "Records the execution"),
 			part(postgres, "enqueueSQL", "Fills the outbox"),

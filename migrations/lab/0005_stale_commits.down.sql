@@ -1,0 +1,1 @@
+DROP FUNCTION account_for_stale_commit CASCADE;
