@@ -61,16 +61,21 @@ func (l Leases) Renew(ctx context.Context, lease engine.Lease) error {
 	return err
 }
 
-// Release implements [engine.Leases]. It sends the script's text, because a
-// pipeline cannot fall back from a hash that the server does not know.
+// Release implements [engine.Leases].
 func (l Leases) Release(ctx context.Context, leases ...engine.Lease) error {
+	release := func(eval func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
+		pipeline := l.Client.Pipeline()
+		for _, lease := range leases {
+			eval(ctx, pipeline, []string{l.LeaseKey(lease.Kind, lease.Name)}, string(lease.Owner))
+		}
+		_, err := pipeline.Exec(ctx)
+		return err
+	}
 	_, err := await(ctx, releaseScript, func() (string, error) {
-		_, err := l.Client.Pipelined(ctx, func(pipeline redis.Pipeliner) error {
-			for _, lease := range leases {
-				releaseScript.Eval(ctx, pipeline, []string{l.LeaseKey(lease.Kind, lease.Name)}, string(lease.Owner))
-			}
-			return nil
-		})
+		err := release(releaseScript.EvalSha)
+		if redis.HasErrorPrefix(err, "NOSCRIPT") { // a pipeline does not fall back by itself
+			err = release(releaseScript.Eval)
+		}
 		return "", err
 	})
 	return err
@@ -87,29 +92,6 @@ func (l Leases) run(ctx context.Context, s script, lease engine.Lease, refused e
 		return "", refused
 	}
 	return reply, err
-}
-
-// await returns when ctx ends even if the client ignores deadlines, as go-redis does by default.
-func await(ctx context.Context, s script, call func() (string, error)) (string, error) {
-	type result struct {
-		reply string
-		err   error
-	}
-	var r result
-	replied := make(chan result, 1)
-	go func() {
-		reply, err := call()
-		replied <- result{reply, err}
-	}()
-	select {
-	case <-ctx.Done():
-		r.err = ctx.Err()
-	case r = <-replied:
-	}
-	if r.err != nil {
-		return "", fmt.Errorf("redis %s: %w", s.name, r.err)
-	}
-	return r.reply, nil
 }
 
 func parseToken(reply string, err error) (engine.Token, error) {
