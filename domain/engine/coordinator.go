@@ -52,21 +52,11 @@ func (c *Coordinator[Tx]) Execute(ctx context.Context, request Request, work Wor
 // acquire takes the leader lease, then the resource lease and its token.
 func (c *Coordinator[Tx]) acquire(ctx context.Context, held *keeper, e *Execution) error {
 	leader := Lease{Kind: LeaderLease, Name: e.Leadership(), Owner: e.Owner, TTL: c.LeaseTTL}
-	if err := held.take(ctx, leader, func() error { return c.Leases.Lead(ctx, leader) }); err != nil {
-		return err
+	token, err := held.acquire(ctx, leader, c.resourceLease(*e))
+	if err == nil {
+		e.State, e.Token = FenceAcquired, token
 	}
-	e.State = LeaderAcquired
-
-	resource := c.resourceLease(*e)
-	err := held.take(ctx, resource, func() (err error) {
-		e.Token, err = c.Leases.Acquire(ctx, resource)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	e.State = FenceAcquired
-	return nil
+	return err
 }
 
 // claim shuts out every older execution before the job reads anything.

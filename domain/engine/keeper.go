@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -12,8 +11,8 @@ import (
 type keeper struct {
 	leases   Leases
 	cancel   context.CancelCauseFunc
-	held     []Lease
-	renewals []*time.Timer
+	held     []Lease // last taken first
+	renewals *time.Timer
 }
 
 func keepLeases(ctx context.Context, leases Leases) (context.Context, *keeper) {
@@ -21,17 +20,24 @@ func keepLeases(ctx context.Context, leases Leases) (context.Context, *keeper) {
 	return ctx, &keeper{leases: leases, cancel: cancel}
 }
 
-// take calls acquire, and keeps the lease alive from then on.
-func (k *keeper) take(ctx context.Context, lease Lease, acquire func() error) error {
+// acquire takes both leases, and keeps them alive from then on.
+func (k *keeper) acquire(ctx context.Context, leader, resource Lease) (Token, error) {
 	asked := time.Now()
-	err := acquire()
-	if ReasonOf(err) == "" { // also after a failure: Redis may have granted it and lost the reply
-		k.held = append(k.held, lease)
+	token, err := k.leases.Acquire(ctx, leader, resource)
+	switch {
+	case errors.Is(err, LeaderContended):
+	case errors.Is(err, FenceContended):
+		k.held = []Lease{leader}
+	default: // also after a failure: Redis may have granted them and lost the reply
+		k.held = []Lease{resource, leader}
 	}
 	if err == nil { // a short execution ends before its first renewal, and so costs no goroutine
-		k.renewals = append(k.renewals, time.AfterFunc(lease.TTL/3-time.Since(asked), func() { k.renew(ctx, lease, asked) }))
+		k.renewals = time.AfterFunc(leader.TTL/3-time.Since(asked), func() {
+			go k.renew(ctx, leader, asked)
+			k.renew(ctx, resource, asked)
+		})
 	}
-	return err
+	return token, err
 }
 
 // renew counts a lease's life from the moment that it was asked for, which is
@@ -63,13 +69,12 @@ func (k *keeper) renew(ctx context.Context, lease Lease, asked time.Time) {
 // release frees the leases in reverse order. A failure costs a successor one TTL and nothing else.
 func (k *keeper) release(ctx context.Context) {
 	k.cancel(nil)
-	for _, renewal := range k.renewals {
-		renewal.Stop()
+	if k.renewals != nil {
+		k.renewals.Stop()
 	}
 	if len(k.held) > 0 {
 		ctx, done := cleanupContext(ctx)
 		defer done()
-		slices.Reverse(k.held)
 		_ = k.leases.Release(ctx, k.held...)
 	}
 }

@@ -24,10 +24,9 @@ type Lease struct {
 
 // Leases is the coordination port. Every call is bound to the lease's owner, and may be repeated.
 type Leases interface {
-	// Lead takes a leader lease, or returns LeaderContended.
-	Lead(ctx context.Context, lease Lease) error
-	// Acquire takes a resource lease and the next token, or returns FenceContended.
-	Acquire(ctx context.Context, lease Lease) (Token, error)
+	// Acquire takes the leader lease, or returns LeaderContended. Then it takes the resource
+	// lease and the next token, or returns FenceContended and keeps the first.
+	Acquire(ctx context.Context, leader, resource Lease) (Token, error)
 	// Raise gives a resource lease's holder a token above floor, or returns ErrLeaseLost.
 	Raise(ctx context.Context, lease Lease, floor Token) (Token, error)
 	// Renew restarts the TTL, or returns ErrLeaseLost.

@@ -67,7 +67,7 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, config Config) (*Client,
 	c.agenda.Roster, c.metrics = postgres.RosterOf(c.agenda.Jobs), newMetrics(c)
 	c.scheduler = &engine.Scheduler[*postgres.Tx]{
 		Coordinator: engine.Coordinator[*postgres.Tx]{
-			Leases: redislease.Leases{Client: rdb, Prefix: redislease.ProductionPrefix(config.Namespace)},
+			Leases: redislease.New(rdb, redislease.ProductionPrefix(config.Namespace)),
 			Store:  timedStore{c.store}, LeaseTTL: config.LeaseTTL, NewOwner: engine.RandomOwner,
 		},
 		Agenda: c.agenda, Jobs: jobs, Relays: map[string]*engine.Relay{},

@@ -6,27 +6,28 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 )
 
 // pausedLeases parks an actor before each call to Redis, and records the answer.
 type pausedLeases struct {
 	*actor
-	real engine.Leases
+	real redislease.Leases
 }
 
-func (p pausedLeases) Lead(_ context.Context, lease engine.Lease) error {
+// Acquire parks before each lease: on a cluster they are two calls, so others may act in between.
+func (p pausedLeases) Acquire(_ context.Context, leader, resource engine.Lease) (engine.Token, error) {
 	if err := p.pause(lab.Start); err != nil {
-		return err
+		return 0, err
 	}
-	return p.record(lab.Event{Kind: lab.LeadEvent, Lease: lease.Kind}, p.real.Lead(p.life, lease))
-}
-
-func (p pausedLeases) Acquire(_ context.Context, lease engine.Lease) (engine.Token, error) {
+	if err := p.record(lab.Event{Kind: lab.LeadEvent, Lease: leader.Kind}, p.real.Lead(p.life, leader)); err != nil {
+		return 0, err
+	}
 	if err := p.pause(lab.Leading); err != nil {
 		return 0, err
 	}
-	token, err := p.real.Acquire(p.life, lease)
-	return token, p.record(lab.Event{Kind: lab.AcquireEvent, Lease: lease.Kind, Token: token}, err)
+	token, err := p.real.Take(p.life, resource)
+	return token, p.record(lab.Event{Kind: lab.AcquireEvent, Lease: resource.Kind, Token: token}, err)
 }
 
 func (p pausedLeases) Raise(_ context.Context, lease engine.Lease, floor engine.Token) (engine.Token, error) {

@@ -69,7 +69,7 @@ func On(t testing.TB, servers *localserver.Servers) *World {
 	w := &World{t: t, servers: servers, name: rand.Text()}
 	w.Pool, w.Redis = w.NewPool(func(*pgxpool.Config) {}), w.NewRedis(func(*redis.Options) {})
 	w.Store = &postgres.Store{Pool: w.Pool, Schema: postgres.Production, Namespace: w.name, TransactionLimit: time.Minute}
-	w.Leases = redislease.Leases{Client: w.Redis, Prefix: w.Store.Namespace}
+	w.Leases = redislease.New(w.Redis, w.Store.Namespace)
 	w.Operator = w.Store.Authority(w.Pool)
 	w.prepare()
 

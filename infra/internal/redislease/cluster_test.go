@@ -21,26 +21,33 @@ import (
 )
 
 func TestScriptsRunOnRedisCluster(t *testing.T) {
-	ctx, client := t.Context(), startCluster(t)
-	et.WantText(t, client.Eval(ctx, "return 1", []string{"a", "b"}).Err(), "CROSSSLOT")
+	ctx, options := t.Context(), startCluster(t)
+	for kind, client := range map[string]redis.UniversalClient{
+		"a cluster client": redis.NewClusterClient(options.Cluster()), "a client that takes it for one server": redis.NewClient(options.Simple()),
+	} {
+		defer client.Close()
+		et.WantText(t, client.Eval(ctx, "return 1", []string{"a", "b"}).Err(), "CROSSSLOT")
 
-	leases := redislease.Leases{Client: client, Prefix: "jobsafety"}
-	for _, name := range []string{"summary:tenant-a", "", "}", "{}", "a{b}c", "}{"} {
-		leader := engine.Lease{Kind: engine.LeaderLease, Name: name, Owner: "A", TTL: time.Minute}
-		resource := leader
-		resource.Kind = engine.ResourceLease
+		leases := redislease.New(client, "jobsafety")
+		for _, name := range []string{"summary:tenant-a", "", "}", "{}", "a{b}c", "}{"} {
+			leader := engine.Lease{Kind: engine.LeaderLease, Name: name, Owner: engine.RandomOwner(), TTL: time.Minute}
+			resource := leader
+			resource.Kind = engine.ResourceLease
 
-		_, acquired := leases.Acquire(ctx, resource)
-		_, raised := leases.Raise(ctx, resource, 41)
-		if err := errors.Join(acquired, raised, leases.Renew(ctx, resource), leases.Release(ctx, resource),
-			leases.Lead(ctx, leader), leases.Renew(ctx, leader), leases.Release(ctx, leader)); err != nil {
-			t.Errorf("name %q: %v", name, err)
+			_, acquired := leases.Acquire(ctx, leader, resource)
+			_, raised := leases.Raise(ctx, resource, 41)
+			released := redislease.New(client, "jobsafety") // has yet to find out
+			if err := errors.Join(acquired, raised, leases.Renew(ctx, resource), leases.Renew(ctx, leader), released.Release(ctx, resource, leader)); err != nil {
+				t.Errorf("%s, name %q: %v", kind, name, err)
+			}
+			et.WantError(t, leases.Renew(ctx, leader), engine.ErrLeaseLost)
+			et.WantError(t, leases.Renew(ctx, resource), engine.ErrLeaseLost)
 		}
 	}
 }
 
 // startCluster runs the shared server's program as a cluster of one node that owns every slot.
-func startCluster(t *testing.T) *redis.ClusterClient {
+func startCluster(t *testing.T) *redis.UniversalOptions {
 	ctx := t.Context()
 	program := et.New(t).Redis.InfoMap(ctx, "server").Item("Server", "executable")
 	ports, password := freePorts(t), rand.Text()
@@ -65,9 +72,7 @@ func startCluster(t *testing.T) *redis.ClusterClient {
 	et.Must(t, node.Do(ctx, "CLUSTER", "ADDSLOTSRANGE", 0, 16383).Err())
 	servertest.Eventually(t, "the cluster", func() bool { return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok") })
 
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{address}, Password: password})
-	t.Cleanup(func() { _ = client.Close() })
-	return client
+	return &redis.UniversalOptions{Addrs: []string{address}, Password: password}
 }
 
 func freePorts(t *testing.T) (ports [2]string) {

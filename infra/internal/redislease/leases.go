@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
@@ -16,6 +17,8 @@ import (
 type Leases struct {
 	Client redis.Cmdable
 	Prefix string
+
+	sharded *atomic.Bool // nil counts as true
 }
 
 var _ engine.Leases = Leases{}
@@ -39,14 +42,14 @@ func (l Leases) slot(kind engine.LeaseKind, name string) string {
 	return l.Prefix + ":{" + string(kind) + ":" + name + "}"
 }
 
-// Lead implements [engine.Leases].
+// Lead takes a leader lease, or returns LeaderContended.
 func (l Leases) Lead(ctx context.Context, lease engine.Lease) error {
 	_, err := l.run(ctx, leadScript, lease, engine.LeaderContended, lease.TTL.Milliseconds())
 	return err
 }
 
-// Acquire implements [engine.Leases].
-func (l Leases) Acquire(ctx context.Context, lease engine.Lease) (engine.Token, error) {
+// Take takes a resource lease and the next token, or returns FenceContended.
+func (l Leases) Take(ctx context.Context, lease engine.Lease) (engine.Token, error) {
 	return parseToken(l.run(ctx, acquireScript, lease, engine.FenceContended, lease.TTL.Milliseconds()))
 }
 
@@ -61,37 +64,21 @@ func (l Leases) Renew(ctx context.Context, lease engine.Lease) error {
 	return err
 }
 
-// Release implements [engine.Leases].
-func (l Leases) Release(ctx context.Context, leases ...engine.Lease) error {
-	release := func(eval func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
-		pipeline := l.Client.Pipeline()
-		for _, lease := range leases {
-			eval(ctx, pipeline, []string{l.LeaseKey(lease.Kind, lease.Name)}, string(lease.Owner))
-		}
-		_, err := pipeline.Exec(ctx)
-		return err
-	}
-	_, err := await(ctx, releaseScript, func() (string, error) {
-		err := release(releaseScript.EvalSha)
-		if redis.HasErrorPrefix(err, "NOSCRIPT") { // a pipeline does not fall back by itself
-			err = release(releaseScript.Eval)
-		}
-		return "", err
-	})
-	return err
-}
-
 // run returns the script's reply, or refused if it answers nil.
 func (l Leases) run(ctx context.Context, s script, lease engine.Lease, refused error, number int64) (string, error) {
 	keys := []string{l.LeaseKey(lease.Kind, lease.Name)}
 	if lease.Kind == engine.ResourceLease {
 		keys = append(keys, l.CounterKey(lease.Name))
 	}
-	reply, err := await(ctx, s, func() (string, error) { return s.Run(ctx, l.Client, keys, string(lease.Owner), number).Text() })
+	reply, err := l.eval(ctx, s, keys, string(lease.Owner), number)
 	if errors.Is(err, redis.Nil) {
 		return "", refused
 	}
 	return reply, err
+}
+
+func (l Leases) eval(ctx context.Context, s script, keys []string, args ...any) (string, error) {
+	return await(ctx, s, func() (string, error) { return s.Run(ctx, l.Client, keys, args...).Text() })
 }
 
 func parseToken(reply string, err error) (engine.Token, error) {

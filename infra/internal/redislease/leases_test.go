@@ -12,6 +12,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/faultnet"
+	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
@@ -20,10 +21,10 @@ func lease(kind engine.LeaseKind, owner engine.Owner) engine.Lease {
 }
 
 // nextToken acquires the resource for a new owner, and releases it.
-func nextToken(t *testing.T, leases engine.Leases) engine.Token {
+func nextToken(t *testing.T, leases redislease.Leases) engine.Token {
 	t.Helper()
 	l := lease(engine.ResourceLease, engine.RandomOwner())
-	token, err := leases.Acquire(t.Context(), l)
+	token, err := leases.Take(t.Context(), l)
 	et.Must(t, err)
 	et.Must(t, leases.Release(t.Context(), l))
 	return token
@@ -36,14 +37,14 @@ func setCounter(t *testing.T, w *et.World, value int64) {
 func TestOnlyTheOwnerCanActOnALease(t *testing.T) {
 	w, ctx := et.New(t), t.Context()
 	a, b := lease(engine.ResourceLease, "A"), lease(engine.ResourceLease, "B")
-	_, err := w.Leases.Acquire(ctx, a)
+	_, err := w.Leases.Take(ctx, a)
 	et.Must(t, err)
 
 	et.Must(t, w.Leases.Release(ctx, b))
 	et.WantError(t, w.Leases.Renew(ctx, b), engine.ErrLeaseLost)
 	_, err = w.Leases.Raise(ctx, b, 100)
 	et.WantError(t, err, engine.ErrLeaseLost)
-	_, err = w.Leases.Acquire(ctx, b)
+	_, err = w.Leases.Take(ctx, b)
 	et.WantError(t, err, engine.FenceContended)
 
 	et.Must(t, w.Leases.Renew(ctx, a))
@@ -55,7 +56,7 @@ func TestLeasesExpireAndTheCounterDoesNot(t *testing.T) {
 	w, ctx := et.New(t), t.Context()
 	leader, resource := lease(engine.LeaderLease, "A"), lease(engine.ResourceLease, "A")
 	leader.TTL, resource.TTL = 50*time.Millisecond, 50*time.Millisecond
-	_, err := w.Leases.Acquire(ctx, resource)
+	_, err := w.Leases.Take(ctx, resource)
 	et.Must(t, err)
 	et.Must(t, w.Leases.Lead(ctx, leader))
 
@@ -84,14 +85,14 @@ func TestLargeTokensStayExact(t *testing.T) {
 		et.Want(t, "token", nextToken(t, w.Leases), engine.Token(last+1))
 	}
 
-	_, err := w.Leases.Acquire(t.Context(), lease(engine.ResourceLease, "A"))
+	_, err := w.Leases.Take(t.Context(), lease(engine.ResourceLease, "A"))
 	et.WantText(t, err, "overflow")
 	et.Want(t, "leases after an overflow", w.Redis.Exists(t.Context(), w.LeaseKeys()...).Val(), 0)
 }
 
 func TestRaisePassesTheFloorAndNeverGoesDown(t *testing.T) {
 	w, held := et.New(t), lease(engine.ResourceLease, "A")
-	_, err := w.Leases.Acquire(t.Context(), held)
+	_, err := w.Leases.Take(t.Context(), held)
 	et.Must(t, err)
 	for _, c := range []struct{ counter, floor int64 }{{9, 10}, {10, 9}, {41, 41}, {1 << 53, 1<<53 + 1}, {1, 1e18}} {
 		setCounter(t, w, c.counter)
@@ -104,7 +105,7 @@ func TestRaisePassesTheFloorAndNeverGoesDown(t *testing.T) {
 func TestDamagedCounterIssuesNoToken(t *testing.T) {
 	w := et.New(t)
 	setCounter(t, w, -5)
-	_, err := w.Leases.Acquire(t.Context(), lease(engine.ResourceLease, "A"))
+	_, err := w.Leases.Take(t.Context(), lease(engine.ResourceLease, "A"))
 	et.WantText(t, err, "no token")
 }
 

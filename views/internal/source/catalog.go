@@ -47,7 +47,7 @@ var Components = []Component{
 		"Takes the leader lease, then the resource lease, claims, runs the job and lets go in reverse order.",
 		"coordination/JobRunCoordinator.kt", []Part{
 			part(engine, "Coordinator.Execute", "One attempt, from start to end"),
-			part(engine, "Coordinator.acquire", "Both leases, in order"),
+			part(engine, "keeper.acquire", "Takes both leases, and starts renewing them"),
 			part(engine, "Coordinator.claim", "The step before any read"),
 			part(engine, "Coordinator.heal", "When the counter has fallen behind"),
 			part(engine, "keeper.renew", "Keeps a lease alive, or cancels the job", lab.CheckLeaseEvent),
@@ -57,8 +57,9 @@ var Components = []Component{
 		"One Lua script grants the lease and counts up, so every holder has a token, and its successor a higher one.",
 		"coordination/redis/RedisJobFencingLeaseAdapter.kt", []Part{
 			part(redislease, "lua/acquire.lua", "The resource lease and its token", lab.AcquireEvent),
-			part(redislease, "Leases.Acquire", "Its caller"),
+			part(redislease, "Leases.Take", "Its caller"),
 			part(redislease, "lua/lead.lua", "The whole election", lab.LeadEvent),
+			part(redislease, "Leases.Acquire", "Both leases, in order"),
 			part(redislease, "lua/raise.lua", "Lifts the counter above PostgreSQL's floor", lab.RaiseEvent),
 		}},
 	{"authority", "The authority recheck", lab.Database,

@@ -1,5 +1,8 @@
--- KEYS: lease. ARGV: owner. The counter stays.
-if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[1] then
-  return 0
+-- KEYS: leases. ARGV: the owner of each. The counter stays.
+local freed = 0
+for i, lease in ipairs(KEYS) do
+  if redis.call('HGET', lease, 'owner') == ARGV[i] then
+    freed = freed + redis.call('DEL', lease)
+  end
 end
-return redis.call('DEL', KEYS[1])
+return tostring(freed)

@@ -24,11 +24,11 @@ func compareOwners(p *Ports) {
 type ownerAsToken struct{ engine.Leases }
 
 // Acquire drops the ordered token, and reads the random owner as a number.
-func (l ownerAsToken) Acquire(ctx context.Context, lease engine.Lease) (engine.Token, error) {
-	if _, err := l.Leases.Acquire(ctx, lease); err != nil {
+func (l ownerAsToken) Acquire(ctx context.Context, leader, resource engine.Lease) (engine.Token, error) {
+	if _, err := l.Leases.Acquire(ctx, leader, resource); err != nil {
 		return 0, err
 	}
-	number, err := strconv.ParseInt(string(lease.Owner), 16, 64)
+	number, err := strconv.ParseInt(string(resource.Owner), 16, 64)
 	return engine.Token(number), err
 }
 
