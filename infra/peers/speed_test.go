@@ -8,7 +8,7 @@ import (
 )
 
 // race interleaves the contenders, and fails unless every job of each updated its row once.
-func race(tb testing.TB, servers servers, workers, rounds, n int) map[string]results {
+func race(tb testing.TB, servers servers, contenders []contender, workers, rounds, n int) map[string]results {
 	var rigs []*rig
 	var heats []heat
 	for _, c := range contenders {
@@ -27,7 +27,7 @@ func race(tb testing.TB, servers servers, workers, rounds, n int) map[string]res
 
 // Round trips, unlike times, are the same on every machine.
 func TestRoundTripsOfAJob(t *testing.T) {
-	all := race(t, startServers(t), 1, 1, 50)
+	all := race(t, startServers(t), contenders, 1, 1, 50)
 	for name, want := range map[string]float64{"bare": 3, "redsync": 5, "jobsafety": 5, "jobsafety-batch": 4} {
 		if got := all[name].trips(); got < want || got >= want+0.5 { // a pool pings a connection that was idle
 			t.Errorf("%s takes %.2f round trips, want %.0f", name, got, want)
@@ -38,7 +38,7 @@ func TestRoundTripsOfAJob(t *testing.T) {
 func BenchmarkBesideThePeers(b *testing.B) {
 	for _, workers := range []int{1, 8} {
 		b.Run(fmt.Sprintf("workers=%d", workers), func(b *testing.B) {
-			all := race(b, startServers(b), workers, 15, 500+workers*125)
+			all := race(b, startServers(b), contenders, workers, 15, 500+workers*125)
 			rows := [][]string{{"", "a second", "p50 ms", "p99 ms", "round trips", "allocations", "× redsync", "× River"}}
 			for _, c := range contenders {
 				rs := all[c.name]
