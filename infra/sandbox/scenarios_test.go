@@ -130,6 +130,23 @@ func TestEvidenceShowsWhatWasSentAndAnswered(t *testing.T) {
 	}
 }
 
+func TestAStaleCommitIsStoredOnceBesideItsSuccessor(t *testing.T) {
+	r := newRig(t)
+	for _, c := range []struct {
+		scenario string
+		step     int // at which A commits, though B has claimed
+		want     string
+	}{{"STALE_READ", 5, "[41 COMMITTED 42 RUNNING]"}, {"LEASE_OVERRUN", 8, "[41 COMMITTED 42 COMMITTED]"}} {
+		var stored []string
+		for _, e := range must(r.Run(t.Context(), scenario(t, c.scenario).Spec(lab.Unsafe, 0)))(t).Steps[c.step].After.Executions {
+			stored = append(stored, fmt.Sprint(e.Token, " ", e.State))
+		}
+		if got := fmt.Sprint(stored); got != c.want {
+			t.Errorf("%s stores %s, want %s", c.scenario, got, c.want)
+		}
+	}
+}
+
 func TestAHundredSimultaneousRunsFollowTheirOwnTokens(t *testing.T) {
 	r, overrun := newRig(t), scenario(t, "LEASE_OVERRUN")
 	var runs errgroup.Group
