@@ -54,7 +54,7 @@ func (s *Store) commit(ctx context.Context, conn *pgx.Conn, commit engine.Commit
 
 func commitArgs(commit engine.Commit) pgx.NamedArgs {
 	args := executionArgs(commit.Execution)
-	args["position"], args["final"] = commit.Checkpoint, commit.Final
+	args["position"], args["final"], args["open"] = commit.Checkpoint, commit.Final, !commit.Final
 	args["id"], args["started_at"] = commit.ID, commit.StartedAt
 	return args
 }
@@ -66,7 +66,7 @@ const (
 
 	// The row itself may be missing, if a crash undid its first claim.
 	fenceSQL = `WITH written AS (
-  UPDATE jobsafety.resources r SET fence = @token, fence_batch = @batch, claim_open = NOT @final
+  UPDATE jobsafety.resources r SET fence = @token, fence_batch = @batch, claim_open = @open
    WHERE namespace = @namespace AND conflict_key = @resource
      AND {conditions}
   RETURNING 1)

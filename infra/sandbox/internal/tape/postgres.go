@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -108,6 +109,8 @@ func literal(arg any) string {
 	switch value := arg.(type) {
 	case string:
 		return "'" + strings.ReplaceAll(value, "'", "''") + "'"
+	case time.Time:
+		return literal(value.UTC().Format(time.RFC3339Nano))
 	case []string:
 		return literal("{" + strings.Join(value, ",") + "}")
 	case []byte:
