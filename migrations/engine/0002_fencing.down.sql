@@ -1,4 +1,3 @@
-DROP VIEW executions;
-DROP TABLE uncommitted_executions, committed_executions, checkpoints, resources;
-DROP FUNCTION require, refuse, keep_execution;
-DROP SEQUENCE execution_ids;
+DROP FUNCTION require;
+DROP TABLE executions, checkpoints, resources;
+DROP DOMAIN execution_state;

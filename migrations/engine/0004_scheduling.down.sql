@@ -1,3 +1,3 @@
-DROP INDEX committed_by_age, uncommitted_by_age;
+DROP INDEX executions_by_age;
 ALTER TABLE checkpoints DROP COLUMN created_at;
 DROP TABLE run_requests, schedules, jobs;

@@ -52,11 +52,10 @@ CREATE TABLE run_requests (
     FOREIGN KEY (namespace, job) REFERENCES jobs ON DELETE CASCADE
 );
 
--- 0006_console says why these indexes have a condition that is always true, or a collation.
+-- The conditions of these indexes are always true. 0006_console says why they are there.
 CREATE INDEX run_requests_due ON run_requests (namespace, due_at) WHERE id > 0;
 
 -- Retention finds old rows through these.
 ALTER TABLE checkpoints ADD COLUMN created_at timestamptz NOT NULL DEFAULT now();
-CREATE INDEX checkpoints_by_age ON checkpoints (namespace COLLATE "C", created_at);
-CREATE INDEX committed_by_age   ON committed_executions (namespace COLLATE "C", started_at);
-CREATE INDEX uncommitted_by_age ON uncommitted_executions (namespace COLLATE "C", started_at);
+CREATE INDEX checkpoints_by_age ON checkpoints (namespace, created_at) WHERE created_at < 'infinity';
+CREATE INDEX executions_by_age ON executions (namespace, started_at) WHERE id > 0;

@@ -3,23 +3,18 @@
 -- No index but a primary key may serve a search by namespace alone. While a table is small the planner finds such an
 -- index as good as the key, and a connection that keeps that plan later reads the whole namespace for each row. So the
 -- namespace comes second, or the index has a condition that is always true, and that only the queries meant for it repeat.
--- PostgreSQL prepares a condition again for each insert, so where every job inserts a collation serves that purpose.
 
-CREATE INDEX committed_newest      ON committed_executions (namespace COLLATE "C", id);
-CREATE INDEX committed_of_job      ON committed_executions (job, namespace, id);
-CREATE INDEX committed_of_resource ON committed_executions (conflict_key, namespace, id);
-CREATE INDEX committed_of_key      ON committed_executions (trigger_key, namespace, id);
-CREATE INDEX committed_of_tenant   ON committed_executions (tenant, namespace, id);
+CREATE INDEX executions_newest      ON executions (namespace, id) WHERE id > 0;
+CREATE INDEX executions_of_job      ON executions (job, namespace, id);
+CREATE INDEX executions_of_resource ON executions (conflict_key, namespace, id);
+CREATE INDEX executions_of_key      ON executions (trigger_key, namespace, id);
+CREATE INDEX executions_of_tenant   ON executions (namespace, tenant, id) WHERE tenant <> '';
 
-CREATE INDEX uncommitted_newest       ON uncommitted_executions (namespace, id) WHERE id > 0;
-CREATE INDEX uncommitted_of_job       ON uncommitted_executions (job, namespace, id);
-CREATE INDEX uncommitted_of_resource  ON uncommitted_executions (conflict_key, namespace, id);
-CREATE INDEX uncommitted_of_key       ON uncommitted_executions (trigger_key, namespace, id);
-CREATE INDEX uncommitted_of_tenant    ON uncommitted_executions (tenant, namespace, id) WHERE tenant <> '';
-CREATE INDEX uncommitted_by_state     ON uncommitted_executions (state, namespace, id);
-CREATE INDEX uncommitted_by_job_state ON uncommitted_executions (job, state, namespace, id);
-CREATE INDEX uncommitted_by_reason    ON uncommitted_executions (reason, namespace, id);
-CREATE INDEX uncommitted_in_trouble   ON uncommitted_executions (conflict_key, namespace, id) WHERE state <> 'SKIPPED';
+-- Most executions commit, and so leave these.
+CREATE INDEX executions_by_state     ON executions (namespace, state, id) WHERE state <> 'COMMITTED';
+CREATE INDEX executions_by_job_state ON executions (namespace, job, state, id) WHERE state <> 'COMMITTED';
+CREATE INDEX executions_by_reason    ON executions (namespace, reason, id) WHERE reason IS NOT NULL;
+CREATE INDEX executions_in_trouble   ON executions (namespace, conflict_key, id) WHERE state IN ('RUNNING', 'REJECTED', 'FAILED');
 
 CREATE INDEX effects_newest   ON effects (namespace, id) WHERE id > 0;
 CREATE INDEX effects_by_key   ON effects (namespace, effect_key COLLATE "C", id) WHERE id > 0;

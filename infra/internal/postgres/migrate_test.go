@@ -3,12 +3,15 @@ package postgres_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/golang-migrate/migrate/v4"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/migrations"
@@ -60,6 +63,35 @@ func TestDownMigrationsLeaveNothing(t *testing.T) {
 
 	exec(t, pool, `DROP TABLE jobsafety.engine_migrations; DROP SCHEMA jobsafety RESTRICT`)
 	et.Must(t, migrateUp(t, pool))
+}
+
+func TestHistorySurvivesItsSplitIntoTwoTables(t *testing.T) {
+	pool := emptyDatabase(t, et.New(t))()
+	migrateTo := func(version uint) {
+		et.Must(t, postgres.WithMigrator(t.Context(), pool, postgres.Production, migrations.Engine, func(m *migrate.Migrate) error {
+			return m.Migrate(version)
+		}))
+	}
+	read := func() (rows string) {
+		et.Must(t, pool.QueryRow(t.Context(), `SELECT jsonb_agg(x ORDER BY id)::text FROM jobsafety.execution_states x`).Scan(&rows))
+		return rows
+	}
+	migrateTo(6)
+	exec(t, pool, `INSERT INTO jobsafety.resources VALUES ('default', 'ledger', 5, 'RUNNING');
+INSERT INTO jobsafety.executions (namespace, owner, job, tenant, trigger_key, conflict_key, token, batches, state, reason, detail)
+SELECT 'default', state, 'job', 'acme', 'key', 'ledger', n, 2, state, reason, lower(reason)
+  FROM unnest('{SKIPPED,REJECTED,FAILED,COMMITTED,RUNNING}'::text[], '{ALREADY_DONE,STALE_FENCE,DOMAIN_FAILURE}'::text[])
+       WITH ORDINALITY x (state, reason, n)`)
+	before := read()
+	for _, version := range []uint{7, 6, 7} {
+		migrateTo(version)
+		et.Want(t, fmt.Sprint("history at version ", version), read(), before)
+	}
+
+	store := &postgres.Store{Pool: pool, Schema: postgres.Production, Namespace: "default", TransactionLimit: time.Minute}
+	claim, err := store.Claim(t.Context(), engine.Execution{Request: engine.Request{Resource: "ledger"}, Owner: "next", Token: 6}, nil)
+	et.Must(t, err)
+	et.Want(t, "the next id follows the old ones", claim.ID > 5, true)
 }
 
 func TestMigrateExplainsWhyItRefuses(t *testing.T) {
