@@ -30,16 +30,17 @@ func (s *Store) Floor(ctx context.Context, resource string) (engine.Token, error
 }
 
 const (
+	// The id that VALUES draws is from before the wait for the row, so an update draws another.
 	claimSQL = `INSERT INTO jobsafety.resources AS r
   (namespace, conflict_key, claimed_token, claimed_owner, claim_open, claimed_job, claimed_tenant, claimed_key, claimed_at)
 VALUES (@namespace, @resource, @token, @owner, true, @job, @tenant, @key, now())
 ON CONFLICT (namespace, conflict_key) DO UPDATE
    SET claimed_token = @token, claimed_owner = @owner, claim_open = true, claimed_id = DEFAULT,
        claimed_job = @job, claimed_tenant = @tenant, claimed_key = @key, claimed_at = now()
- WHERE {requirements}
+ WHERE {raise}
 RETURNING claimed_id, claimed_at`
 
-	resumeSQL = `SELECT position, {requirements}
+	resumeSQL = `SELECT position, {raise}
   FROM ` + checkpointRow
 
 	// Epochs start at 1, so a namespace without a row commits nothing.

@@ -68,7 +68,7 @@ const (
 	fenceSQL = `WITH written AS (
   UPDATE jobsafety.resources r SET fence = @token, fence_batch = @batch, claim_open = @open
    WHERE namespace = @namespace AND conflict_key = @resource
-     AND {conditions}
+     AND {filter}
   RETURNING 1)
 SELECT jobsafety.require('STALE_FENCE', EXISTS (TABLE written))`
 
@@ -77,7 +77,7 @@ SELECT jobsafety.require('STALE_FENCE', EXISTS (TABLE written))`
 VALUES (@namespace, @job, @tenant, @key, @owner, @version, @position, @final)
 ON CONFLICT (namespace, job, tenant, trigger_key) DO UPDATE
    SET owner = @owner, schema_version = @version, position = @position, done = @final
- WHERE {requirements}`
+ WHERE {raise}`
 
 	committedSQL = `INSERT INTO jobsafety.committed_executions
   (namespace, owner, id, job, tenant, trigger_key, conflict_key, token, batches, started_at, finished_at)

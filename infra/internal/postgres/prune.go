@@ -49,7 +49,10 @@ const (
 var prunable = []struct{ table, condition string }{
 	{"effects", ours + `state IN ('CONFIRMED', 'DECLINED', 'ABANDONED') AND due_at` + pastKeys},
 	{"committed_executions", oldExecution},
-	{"uncommitted_executions", oldExecution},
+	// Without its row, an execution whose claim landed late would be running again.
+	{"uncommitted_executions", oldExecution + `
+   AND NOT EXISTS (SELECT FROM jobsafety.resources r
+     WHERE (r.namespace, r.conflict_key, r.claimed_owner) = (x.namespace, x.conflict_key, x.owner) AND claim_open)`},
 	// A tick or request may go only once the agenda is past it; from then on Begin refuses it.
 	{"checkpoints", oursByAge + `created_at` + pastHistory + ` AND CASE split_part(trigger_key, ':', 1)
    WHEN 'tick' THEN NOT EXISTS (SELECT FROM jobsafety.schedules s

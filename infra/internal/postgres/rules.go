@@ -79,8 +79,9 @@ var requireSQL = memo(func(check engine.Check) string {
 	return fmt.Sprintf("SELECT jobsafety.require('%s', (\n  SELECT %s\n    FROM %s))", string(r.reason), r.holds, r.row)
 })
 
-// addChecked adds a statement with each of among that is in checks, in place of {conditions} or {requirements}.
-// A condition only filters rows. A requirement raises, on a row that the statement has found.
+// addChecked adds a statement with each of among that is in checks, in place of {filter} or {raise}.
+// The first only narrows a WHERE clause. The second refuses, on a row that the statement has found.
+// among may have three checks.
 func (b *batch) addChecked(sql string, checks []engine.Check, among ...engine.Check) *pgx.QueuedQuery {
 	statement := checked{sql: sql}
 	for i, check := range among {
@@ -97,15 +98,15 @@ type checked struct {
 }
 
 var checkedSQL = memo(func(statement checked) string {
-	var conditions, requirements []string
+	var conditions, raises []string
 	for _, check := range statement.checks {
 		if r, chosen := rules[check]; chosen {
 			conditions = append(conditions, r.holds)
-			requirements = append(requirements, fmt.Sprintf("jobsafety.require('%s', %s)", string(r.reason), r.holds))
+			raises = append(raises, fmt.Sprintf("jobsafety.require('%s', %s)", string(r.reason), r.holds))
 		}
 	}
 	all := func(terms []string) string { return cmp.Or(strings.Join(terms, "\n     AND "), "true") }
-	return strings.NewReplacer("{conditions}", all(conditions), "{requirements}", all(requirements)).Replace(statement.sql)
+	return strings.NewReplacer("{filter}", all(conditions), "{raise}", all(raises)).Replace(statement.sql)
 })
 
 // Comparison is a check as PostgreSQL evaluates it.

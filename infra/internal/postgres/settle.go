@@ -12,7 +12,9 @@ func (s *Store) Settle(ctx context.Context, e engine.Execution) (engine.Settleme
 	var settled engine.Settlement
 	err := s.transact(ctx, durable, executionArgs(e), func(b *batch) {
 		b.add(revokeSQL + unlessLandedSQL)
-		b.add(touchSQL)
+		for _, sql := range touchSQL {
+			b.add(sql)
+		}
 		b.add(settledSQL).QueryRow(into(&settled.Batches, &settled.Superseded))
 	})
 	return settled, err
@@ -28,6 +30,15 @@ func (s *Store) Record(ctx context.Context, e engine.Execution) error {
 	})
 }
 
+// Only a transaction that writes waits for a synchronous standby, and so for the commit that it reports.
+// These write the execution wherever it is, in the order in which it moves, and never wait for a successor's commit.
+var touchSQL = []string{
+	`UPDATE jobsafety.resources SET fence_batch = fence_batch
+ WHERE namespace = @namespace AND conflict_key = @resource AND claimed_owner = @owner`,
+	`UPDATE jobsafety.uncommitted_executions SET batches = batches WHERE namespace = @namespace AND owner = @owner`,
+	`UPDATE jobsafety.committed_executions SET batches = batches WHERE namespace = @namespace AND owner = @owner`,
+}
+
 const (
 	// The token stays, as the floor for later claims. The trigger keep_execution stores the execution as running.
 	revokeSQL = `UPDATE jobsafety.resources SET claimed_owner = NULL
@@ -36,9 +47,6 @@ const (
 	// After a batch that did land the claim stays, so that the job can go on to the next.
 	unlessLandedSQL = `
    AND (fence, fence_batch) <> (@token, @batch)`
-
-	// Only a transaction that writes waits for a synchronous standby, and so for the commit that it reports.
-	touchSQL = `UPDATE jobsafety.resources SET fence_batch = fence_batch WHERE namespace = @namespace AND conflict_key = @resource`
 
 	// Not through the view executions, which would read all of the namespace's resources.
 	settledSQL = `SELECT coalesce(

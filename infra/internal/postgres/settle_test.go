@@ -1,7 +1,10 @@
 package postgres_test
 
 import (
+	"errors"
 	"testing"
+
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
@@ -38,6 +41,17 @@ func TestSettleKeepsTheTokenAndSparesASuccessor(t *testing.T) {
 	et.Must(t, w.Commit(b, et.Nothing))
 }
 
+func TestSettleAndRecordDoNotWaitForASuccessorsCommit(t *testing.T) {
+	w := et.New(t)
+	a := et.Final(w.Claim("monday", 41)).Execution
+	finish := w.StallCommit(et.Final(w.Claim("monday", 42)), et.Nothing)
+	impatient := w.WithPool(func(c *pgxpool.Config) { c.ConnConfig.RuntimeParams["lock_timeout"] = "1s" })
+
+	got, err := impatient.Store.Settle(t.Context(), a)
+	et.Must(t, errors.Join(err, impatient.Store.Record(t.Context(), failed(a)), finish()))
+	et.Want(t, "settlement", got, engine.Settlement{Superseded: true})
+}
+
 func failed(e engine.Execution) engine.Execution {
 	e.State, e.Reason, e.Detail = engine.Failed, engine.FenceBackendFailure, "not text: \x00\xff"
 	return e
@@ -71,8 +85,14 @@ func TestSettleCountsBatchesWhereverTheExecutionIsKept(t *testing.T) {
 	first := batch(w.Claim("monday", 41), "1")
 	et.Must(t, w.Store.Commit(t.Context(), first, first.Checks(), et.Nothing))
 	settle := func(e engine.Execution) engine.Settlement {
+		const versions = `SELECT array_agg(xmin::text)::text FROM (
+  SELECT xmin FROM jobsafety.resources WHERE namespace = $1 UNION ALL
+  SELECT xmin FROM jobsafety.committed_executions WHERE namespace = $1 UNION ALL
+  SELECT xmin FROM jobsafety.uncommitted_executions WHERE namespace = $1) x`
+		before := et.Value[string](w, versions)
 		settled, err := w.Store.Settle(t.Context(), e)
 		et.Must(t, err)
+		et.Want(t, "it wrote, and so waited for any standby", et.Value[string](w, versions) != before, true)
 		return settled
 	}
 	et.Want(t, "in its claim", settle(first.Execution), engine.Settlement{Batches: 1})
