@@ -17,8 +17,8 @@ import (
 	"github.com/jobsafety/jobsafety/infra/jobs"
 )
 
-// The protocol written by hand, one part on top of another, shows what each part costs and what no engine can save.
-// Its statements are the cheapest that do the same reads and writes. They would not be safe: none of them raises.
+// The protocol written by hand, one part on top of another, shows what each part costs and what the engine adds.
+// Its statements are plain ones that read and write the same tables. They would not be safe: none of them raises.
 type part int
 
 const (

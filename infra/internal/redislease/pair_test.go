@@ -1,14 +1,19 @@
 package redislease_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
+	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
 // The lab explores the calls of a cluster, which speaks for one server only if both give the same answers.
@@ -46,6 +51,22 @@ func TestOneScriptDoesWhatTwoCallsDo(t *testing.T) {
 	}
 	for _, reason := range []engine.Reason{"", engine.LeaderContended, engine.FenceContended} {
 		et.Want(t, fmt.Sprintf("answered %q", reason), answers[reason] > 0, true)
+	}
+}
+
+func TestOnlyAPlainClientIsTakenForOneServer(t *testing.T) {
+	w := et.On(t, servertest.Private(t))
+	for _, c := range []struct {
+		client redis.UniversalClient
+		calls  string
+	}{{w.Redis, "2"}, {struct{ redis.UniversalClient }{w.Redis}, "4"}} {
+		et.Must(t, errors.Join(w.Redis.ScriptFlush(t.Context()).Err(), w.Redis.ConfigResetStat(t.Context()).Err()))
+		leases, leader, resource := redislease.New(c.client, "p"), lease(engine.LeaderLease, "A"), lease(engine.ResourceLease, "A")
+		_, err := leases.Acquire(t.Context(), leader, resource)
+		et.Must(t, errors.Join(err, leases.Release(t.Context(), resource, leader)))
+
+		stats := w.Redis.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_eval")
+		et.Want(t, fmt.Sprintf("scripts of a %T", c.client), strings.Split(stats, ",")[0], "calls="+c.calls)
 	}
 }
 
