@@ -68,8 +68,16 @@ var measuredPages = []struct{ name, path string }{
 // BenchmarkConsole reports each page's time with a million executions over its time with
 // a thousand. The two are asked in turn, so that they meet the same neighbours.
 func BenchmarkConsole(b *testing.B) {
+	comparePages(b, consoleWith(b, 1_000, 0), consoleWith(b, 1_000_000, 0))
+}
+
+// BenchmarkManyResources does that for 100,000 more resources, among which running executions are kept.
+func BenchmarkManyResources(b *testing.B) {
+	comparePages(b, consoleWith(b, 300_000, 0), consoleWith(b, 300_000, 100_000))
+}
+
+func comparePages(b *testing.B, small, large http.Handler) {
 	const rounds, target = 31, 3
-	small, large := consoleWith(b, 1_000), consoleWith(b, 1_000_000)
 	for _, page := range measuredPages {
 		b.Run(page.name, func(b *testing.B) {
 			var few, many servertest.Timings
@@ -79,8 +87,8 @@ func BenchmarkConsole(b *testing.B) {
 				}
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(few.Median().Seconds()*1000, "ms-thousand")
-			b.ReportMetric(many.Median().Seconds()*1000, "ms-million")
+			b.ReportMetric(few.Median().Seconds()*1000, "ms-few")
+			b.ReportMetric(many.Median().Seconds()*1000, "ms-many")
 			b.ReportMetric(many.Over(few), "ratio")
 			if many.Over(few) > target {
 				b.Logf("above the target of %d", target)
@@ -100,7 +108,7 @@ func timePage(b *testing.B, dashboard http.Handler, path string) time.Duration {
 }
 
 // consoleWith is a dashboard on servers of its own.
-func consoleWith(b *testing.B, executions int) http.Handler {
+func consoleWith(b *testing.B, executions, idleResources int) http.Handler {
 	check := func(err error) {
 		b.Helper()
 		if err != nil {
@@ -113,6 +121,9 @@ func consoleWith(b *testing.B, executions int) http.Handler {
 	check(err)
 	defer conn.Close(ctx)
 	_, err = conn.Exec(ctx, historySQL, pgx.QueryExecModeSimpleProtocol, executions)
+	check(err)
+	_, err = conn.Exec(ctx, `INSERT INTO resources SELECT 'default', 'idle-' || n, 1, md5(n::text), 1, 1, false, n, 'job-1', 'tenant-1', 'tick:1', now()
+  FROM generate_series(1, $1::int) n`, idleResources)
 	check(err)
 	_, err = conn.Exec(ctx, `VACUUM ANALYZE`) // as autovacuum would have, while the history grew
 	check(err)

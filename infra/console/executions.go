@@ -52,7 +52,8 @@ func (r *reader) Executions(ctx context.Context, f console.ExecutionFilter, from
 }
 
 func (r *reader) Execution(ctx context.Context, owner string) (console.Execution, error) {
-	e, err := one[console.Execution](ctx, r, r.query(executionsSQL).and(`x.owner = ?`, owner), "execution", owner)
+	// With the limit, only an execution that is not in history yet is sought among the resources.
+	e, err := one[console.Execution](ctx, r, r.query(executionsSQL).and(`x.owner = ? LIMIT 1`, owner), "execution", owner)
 	if err != nil {
 		return e, err
 	}
@@ -64,7 +65,7 @@ func (r *reader) Execution(ctx context.Context, owner string) (console.Execution
 // A worker records its end before it releases its lease. Asked after Redis, this
 // tells one that has just finished from one that never will.
 const neverFinishedSQL = `SELECT x.owner FROM jobsafety.executions x
- WHERE x.namespace = $1 AND x.owner = ANY ($2) AND x.finished_at IS NULL
+ WHERE x.namespace = $1 AND x.owner = ANY ($2) AND x.conflict_key = ANY ($4) AND x.finished_at IS NULL
    AND (x.owner = ANY ($3) OR x.owner <> (
        SELECT claimed_owner FROM jobsafety.resources r WHERE r.namespace = $1 AND r.conflict_key = x.conflict_key))`
 
@@ -84,7 +85,7 @@ func (r *reader) markNeverFinished(ctx context.Context, executions []console.Exe
 			leaseless = append(leaseless, running[i])
 		}
 	}
-	err := r.tx.SelectContext(ctx, &dead, neverFinishedSQL, r.scope.Namespace, running, leaseless)
+	err := r.tx.SelectContext(ctx, &dead, neverFinishedSQL, r.scope.Namespace, running, leaseless, resources)
 	for i, e := range executions {
 		if slices.Contains(dead, e.Owner) {
 			executions[i].State = console.NeverFinished

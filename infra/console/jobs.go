@@ -82,11 +82,12 @@ func (r *reader) Lanes(ctx context.Context, job, from string) (console.Page[cons
 }
 
 func (r *reader) addLeaders(ctx context.Context, lanes []console.Lane) error {
-	names := make([]string, len(lanes))
+	names, resources := make([]string, len(lanes)), make([]string, len(lanes))
 	for i, lane := range lanes {
 		names[i] = engine.Request{Job: lane.Job, Authority: engine.Authority{Tenant: lane.Tenant}}.Leadership()
+		resources[i] = lane.Resource
 	}
-	leases, err := r.holders(ctx, engine.LeaderLease, names)
+	leases, err := r.holders(ctx, engine.LeaderLease, names, resources)
 	for i, lease := range leases {
 		lanes[i].Lease = lease
 	}

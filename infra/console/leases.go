@@ -40,8 +40,8 @@ func (r *reader) leases(ctx context.Context, kind engine.LeaseKind, names []stri
 	return leases
 }
 
-// holders is leases with the execution behind each owner.
-func (r *reader) holders(ctx context.Context, kind engine.LeaseKind, names []string) ([]console.Lease, error) {
+// holders is leases with the execution behind each owner. Without the leases' resources, that search would read them all.
+func (r *reader) holders(ctx context.Context, kind engine.LeaseKind, names, resources []string) ([]console.Lease, error) {
 	leases := r.leases(ctx, kind, names)
 	held := map[string]*console.Lease{}
 	var owners []string
@@ -55,7 +55,7 @@ func (r *reader) holders(ctx context.Context, kind engine.LeaseKind, names []str
 	}
 	var executions []console.Execution
 	err := r.tx.SelectContext(ctx, &executions, `SELECT owner, coalesce(token, 0) AS token FROM jobsafety.executions
- WHERE namespace = $1 AND owner = ANY ($2)`, r.scope.Namespace, owners)
+ WHERE namespace = $1 AND owner = ANY ($2) AND conflict_key = ANY ($3)`, r.scope.Namespace, owners, resources)
 	for _, e := range executions {
 		held[e.Owner].Token, held[e.Owner].Recorded = e.Token, true
 	}

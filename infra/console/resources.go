@@ -51,7 +51,7 @@ func (r *reader) addHolders(ctx context.Context, resources []console.Resource) e
 	for i, resource := range resources {
 		keys[i] = resource.Key
 	}
-	leases, err := r.holders(ctx, engine.ResourceLease, keys)
+	leases, err := r.holders(ctx, engine.ResourceLease, keys, keys)
 	for i := range resources {
 		resources[i].Lease = leases[i]
 	}
