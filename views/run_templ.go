@@ -222,11 +222,11 @@ func runExample(site Site) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<p>They start servers of their own. Run all of them:</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<p>They start servers of their own. This runs all but the trials of redsync and River, which <code>task test</code> adds:</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = copyable("the command for all tests", "go test ./...").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = copyable("the command for the tests", "go test ./...").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
