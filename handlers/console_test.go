@@ -1,6 +1,8 @@
 package handlers_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -11,6 +13,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/console/consoletest"
+	"github.com/jobsafety/jobsafety/infra/jobs"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
@@ -241,4 +244,14 @@ func TestConsoleNamesTheServerThatIsDown(t *testing.T) {
 	d.get("/metrics").expect(http.StatusOK, `jobsafety_server_up{server="postgresql"} 0`, "jobsafety_schema_readable 0")
 	restore()
 	servertest.Eventually(t, "the console to recover", func() bool { return d.get(d.address("")).status == http.StatusOK })
+}
+
+func TestALostClaimShowsWithoutRedisAfterItsSuccessorFailed(t *testing.T) {
+	d := onCall(t)
+	d.Stall("monday")
+	d.Expire()
+	d.Post("tuesday", func(context.Context, *jobs.Run) error { return errors.New("no") })
+
+	defer stop(t, d.servers.Redis)()
+	d.open("/executions", "key", "trigger:monday").expectText("#executions .badge", "NEVER_FINISHED")
 }

@@ -52,8 +52,7 @@ func (r *reader) Executions(ctx context.Context, f console.ExecutionFilter, from
 }
 
 func (r *reader) Execution(ctx context.Context, owner string) (console.Execution, error) {
-	// With the limit, only an execution that is not in history yet is sought among the resources.
-	e, err := one[console.Execution](ctx, r, r.query(executionsSQL).and(`x.owner = ? LIMIT 1`, owner), "execution", owner)
+	e, err := one[console.Execution](ctx, r, r.query(executionsSQL).and(`x.owner = ?`, owner), "execution", owner)
 	if err != nil {
 		return e, err
 	}
@@ -66,7 +65,7 @@ func (r *reader) Execution(ctx context.Context, owner string) (console.Execution
 // tells one that has just finished from one that never will.
 const neverFinishedSQL = `SELECT x.owner FROM jobsafety.executions x
  WHERE x.namespace = $1 AND x.owner = ANY ($2) AND x.conflict_key = ANY ($4) AND x.finished_at IS NULL
-   AND (x.owner = ANY ($3) OR x.owner <> (
+   AND (x.owner = ANY ($3) OR x.owner IS DISTINCT FROM (
        SELECT claimed_owner FROM jobsafety.resources r WHERE r.namespace = $1 AND r.conflict_key = x.conflict_key))`
 
 // markNeverFinished finds the running executions that have lost their lease or their claim.

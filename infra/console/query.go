@@ -43,9 +43,9 @@ func (q *query) match(condition, value string) *query {
 	return q.and(condition, value)
 }
 
-// one reads the row that kind and name describe.
+// one reads the row that kind and name describe. The limit lets a view of several tables stop at the first that has it.
 func one[T any](ctx context.Context, r *reader, q *query, kind, name string) (row T, err error) {
-	if err = r.tx.GetContext(ctx, &row, q.text, q.args...); errors.Is(err, sql.ErrNoRows) {
+	if err = r.tx.GetContext(ctx, &row, q.text+"\n LIMIT 1", q.args...); errors.Is(err, sql.ErrNoRows) {
 		err = notFound(kind, name)
 	}
 	return row, err
