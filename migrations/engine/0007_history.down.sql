@@ -1,3 +1,4 @@
+LOCK TABLE execution_states; -- and all that it reads, so that the copy misses nothing
 CREATE TEMPORARY TABLE history ON COMMIT DROP AS SELECT namespace, owner, id, job, tenant, trigger_key, conflict_key, token, batches, state, reason, detail, started_at, finished_at
   FROM executions;
 

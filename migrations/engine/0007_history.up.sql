@@ -1,6 +1,10 @@
 -- Writing history is the dearest part of a short job, so an execution that commits is written there once, at its end.
 -- Until then its claim is its record. executions becomes a view that puts the two together.
 
+-- Locked before the long copy, and in the order of a reader, so that no reader can deadlock with it.
+DROP VIEW execution_states;
+LOCK TABLE executions, resources;
+
 CREATE SEQUENCE execution_ids;
 GRANT USAGE ON SEQUENCE execution_ids TO PUBLIC; -- as with an identity column, the right to write the tables is enough
 
@@ -37,7 +41,6 @@ CREATE TABLE uncommitted_executions (
     detail text
 );
 
-LOCK TABLE executions;
 INSERT INTO committed_executions
 SELECT namespace, owner, id, job, tenant, trigger_key, conflict_key, token, batches, started_at, finished_at
   FROM executions WHERE state = 'COMMITTED';
@@ -46,7 +49,6 @@ SELECT namespace, owner, id, job, tenant, trigger_key, conflict_key, token, batc
   FROM executions WHERE state <> 'COMMITTED';
 SELECT setval('execution_ids', max(id)) FROM executions;
 
-DROP VIEW execution_states;
 DROP TABLE executions;
 DROP DOMAIN execution_state;
 
@@ -91,7 +93,8 @@ SELECT x.*,
 FROM executions x;
 
 -- As in 0006_console, no index but a key may serve a search by namespace alone. PostgreSQL prepares an index's
--- condition again for each insert, so where every job inserts, a collation that few queries name takes its place.
+-- condition again for each insert, so where every job inserts, a collation takes its place:
+-- only a query that repeats COLLATE "C" can use the index.
 DROP INDEX checkpoints_by_age;
 CREATE INDEX checkpoints_by_age ON checkpoints (namespace COLLATE "C", created_at);
 CREATE INDEX committed_by_age   ON committed_executions (namespace COLLATE "C", started_at);

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,6 +36,13 @@ func exec(t *testing.T, db postgres.Execer, sql string) {
 
 func migrateUp(t *testing.T, pool *pgxpool.Pool) error {
 	return postgres.Migrate(t.Context(), pool, postgres.Production, migrations.Engine)
+}
+
+func migrateTo(t *testing.T, pool *pgxpool.Pool, version uint) {
+	t.Helper()
+	et.Must(t, postgres.WithMigrator(t.Context(), pool, postgres.Production, migrations.Engine, func(m *migrate.Migrate) error {
+		return m.Migrate(version)
+	}))
 }
 
 func TestSeveralProcessesMigrateAtOnce(t *testing.T) {
@@ -67,16 +77,11 @@ func TestDownMigrationsLeaveNothing(t *testing.T) {
 
 func TestHistorySurvivesItsSplitIntoTwoTables(t *testing.T) {
 	pool := emptyDatabase(t, et.New(t))()
-	migrateTo := func(version uint) {
-		et.Must(t, postgres.WithMigrator(t.Context(), pool, postgres.Production, migrations.Engine, func(m *migrate.Migrate) error {
-			return m.Migrate(version)
-		}))
-	}
 	read := func() (rows string) {
 		et.Must(t, pool.QueryRow(t.Context(), `SELECT jsonb_agg(x ORDER BY id)::text FROM jobsafety.execution_states x`).Scan(&rows))
 		return rows
 	}
-	migrateTo(6)
+	migrateTo(t, pool, 6)
 	exec(t, pool, `INSERT INTO jobsafety.resources VALUES ('default', 'ledger', 5, 'RUNNING');
 INSERT INTO jobsafety.executions (namespace, owner, job, tenant, trigger_key, conflict_key, token, batches, state, reason, detail)
 SELECT 'default', state, 'job', 'acme', 'key', 'ledger', n, 2, state, reason, lower(reason)
@@ -84,7 +89,7 @@ SELECT 'default', state, 'job', 'acme', 'key', 'ledger', n, 2, state, reason, lo
        WITH ORDINALITY x (state, reason, n)`)
 	before := read()
 	for _, version := range []uint{7, 6, 7} {
-		migrateTo(version)
+		migrateTo(t, pool, version)
 		et.Want(t, fmt.Sprint("history at version ", version), read(), before)
 	}
 
@@ -92,6 +97,31 @@ SELECT 'default', state, 'job', 'acme', 'key', 'ledger', n, 2, state, reason, lo
 	claim, err := store.Claim(t.Context(), engine.Execution{Request: engine.Request{Resource: "ledger"}, Owner: "next", Token: 6}, nil)
 	et.Must(t, err)
 	et.Want(t, "the next id follows the old ones", claim.ID > 5, true)
+}
+
+func TestTheRunbooksGrantsOutlastMigrations(t *testing.T) {
+	w := et.New(t)
+	pool := emptyDatabase(t, w)()
+	role := pgx.Identifier{w.Store.Namespace}.Sanitize()
+	runbook, err := os.ReadFile("../../../docs/runbook.md")
+	et.Must(t, err)
+	grants := regexp.MustCompile(`(?m)^.*GRANT .* TO service;$`).FindAllString(string(runbook), -1)
+
+	migrateTo(t, pool, 1)
+	exec(t, pool, `CREATE ROLE `+role+`;`+strings.ReplaceAll(strings.Join(grants, ""), "service", role))
+	et.Must(t, migrateUp(t, pool))
+
+	service := w.NewPool(func(c *pgxpool.Config) {
+		c.ConnConfig.Database, c.ConnConfig.RuntimeParams["role"] = w.Store.Namespace, w.Store.Namespace
+	})
+	store := &postgres.Store{Pool: service, Schema: postgres.Production, Namespace: "default", TransactionLimit: time.Minute}
+	for _, token := range []engine.Token{1, 2} { // the takeover writes history
+		_, err := store.Claim(t.Context(), engine.Execution{Request: engine.Request{Resource: "ledger"}, Owner: engine.Owner(fmt.Sprint(token)), Token: token}, nil)
+		et.Must(t, err)
+	}
+	var executions int
+	et.Must(t, service.QueryRow(t.Context(), `SELECT count(*) FROM jobsafety.execution_states`).Scan(&executions))
+	et.Want(t, "executions", executions, 2)
 }
 
 func TestMigrateExplainsWhyItRefuses(t *testing.T) {
