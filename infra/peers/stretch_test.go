@@ -37,7 +37,7 @@ func (s *stretch) count() {
 // run runs the replicas until the stretch is over.
 func (s *stretch) run(replicas ...*jobs.Client) result {
 	tb := s.rig.tb
-	ctx, stop := context.WithTimeout(tb.Context(), stallLimit)
+	ctx, stop := context.WithCancel(tb.Context())
 	running, ctx := errgroup.WithContext(ctx)
 	defer func() {
 		stop()
@@ -46,11 +46,15 @@ func (s *stretch) run(replicas ...*jobs.Client) result {
 	for _, replica := range replicas {
 		running.Go(func() error { return replica.Run(ctx) })
 	}
-	select {
-	case end := <-s.end:
-		return end.since(<-s.start, s.n)
-	case <-ctx.Done():
-		tb.Fatalf("the replicas stopped after %d events", s.seen.Load())
-		return result{}
+	for seen := int64(-1); seen < s.seen.Load() && ctx.Err() == nil; { // a slow machine may take long, but not stand still
+		seen = s.seen.Load()
+		select {
+		case end := <-s.end:
+			return end.since(<-s.start, s.n)
+		case <-time.After(stallLimit):
+		case <-ctx.Done():
+		}
 	}
+	tb.Fatalf("the replicas stopped after %d events", s.seen.Load())
+	return result{}
 }
