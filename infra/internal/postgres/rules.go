@@ -81,7 +81,7 @@ var requireSQL = memo(func(check engine.Check) string {
 
 // addChecked adds a statement with each of among that is in checks, in place of {filter} or {raise}.
 // The first only narrows a WHERE clause. The second refuses, on a row that the statement has found.
-// among may have three checks.
+// It panics if among has more than three checks.
 func (b *batch) addChecked(sql string, checks []engine.Check, among ...engine.Check) *pgx.QueuedQuery {
 	statement := checked{sql: sql}
 	for i, check := range among {

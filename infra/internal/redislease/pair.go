@@ -72,7 +72,8 @@ func (l Leases) Release(ctx context.Context, leases ...engine.Lease) error {
 
 func (l Leases) unsharded() bool { return l.sharded != nil && !l.sharded.Load() }
 
-// provesSharded remembers a cluster behind one address, as some managed services offer. It ran nothing of the script.
+// provesSharded remembers a cluster behind one address, as some managed services offer.
+// Such a server refuses before it runs any of the script, so the caller may try again.
 func (l Leases) provesSharded(err error) bool {
 	if l.sharded == nil || !redis.HasErrorPrefix(err, "CROSSSLOT") {
 		return false
