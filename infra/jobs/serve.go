@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 )
 
@@ -125,11 +126,11 @@ func (h *heartbeat) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var staleAfter time.Duration
+	renewal := postgres.Renewal{FreshFor: c.beatInterval() / 2}
 	if h.allowed {
-		staleAfter = staleBeats * c.beatInterval()
+		renewal.StaleAfter = staleBeats * c.beatInterval()
 	}
-	if err := c.agenda.Register(ctx, standing, staleAfter); err != nil {
+	if err := c.agenda.Register(ctx, standing, renewal); err != nil {
 		return err
 	}
 	if !standing.Allowed && (h.allowed || !h.sent) {

@@ -15,8 +15,7 @@ import (
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
-// register starts a replica's agenda, and makes every schedule due.
-func register(t *testing.T, w *et.World, cron string, names ...string) *postgres.Agenda {
+func agenda(t *testing.T, w *et.World, cron string, names ...string) *postgres.Agenda {
 	schedule, err := crontab.Parse(cron, time.UTC)
 	et.Must(t, err)
 	a := &postgres.Agenda{Store: w.Store}
@@ -24,10 +23,22 @@ func register(t *testing.T, w *et.World, cron string, names ...string) *postgres
 		a.Jobs = append(a.Jobs, postgres.Definition{Plan: engine.Plan{Schedule: schedule}, Name: name, Cron: cron, TimeZone: "UTC", Resource: name})
 	}
 	a.Roster = postgres.RosterOf(a.Jobs)
+	return a
+}
+
+func beat(t *testing.T, a *postgres.Agenda, renewal postgres.Renewal) error {
 	standing, err := a.Standing(t.Context(), "")
-	et.Must(t, err)
-	et.Must(t, a.Register(t.Context(), standing, 0))
-	_, err = w.Store.Pool.Exec(t.Context(), `UPDATE jobsafety.schedules SET due_at = now() WHERE namespace = $1`, w.Store.Namespace)
+	if err != nil {
+		return err
+	}
+	return a.Register(t.Context(), standing, renewal)
+}
+
+// register starts a replica's agenda, and makes every schedule due.
+func register(t *testing.T, w *et.World, cron string, names ...string) *postgres.Agenda {
+	a := agenda(t, w, cron, names...)
+	et.Must(t, beat(t, a, postgres.Renewal{}))
+	_, err := w.Store.Pool.Exec(t.Context(), `UPDATE jobsafety.schedules SET due_at = now() WHERE namespace = $1`, w.Store.Namespace)
 	et.Must(t, err)
 	return a
 }
