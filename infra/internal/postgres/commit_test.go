@@ -81,9 +81,13 @@ func TestKeyCommitsOnceEvenWhenBothHaveClaimed(t *testing.T) {
 
 	finishA := w.StallCommit(et.Final(a), et.Nothing)
 	finishB := w.Blocked(func() error { return w.Commit(b, w.SetTotal(20)) })
-	et.Must(t, finishA())
-	et.WantError(t, finishB(), engine.AlreadyDone)
-	et.Want(t, "total", w.Total(), 0)
+	winner, loser, total := finishA(), finishB(), 0
+	if loser == nil { // both wait for the same obstacle, so either may be first
+		winner, loser, total = loser, winner, 20
+	}
+	et.Must(t, winner)
+	et.WantError(t, loser, engine.AlreadyDone)
+	et.Want(t, "total", w.Total(), total)
 }
 
 func TestFrozenWorkerLosesItsRowLocks(t *testing.T) {
