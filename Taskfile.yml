@@ -37,5 +37,5 @@ tasks:
   bench:
     desc: Run each benchmark once, one package at a time
     cmds:
-      - go test -C infra/peers -run '^$' -bench . -benchtime 1x -p 1 -timeout 30m ./... {{.CLI_ARGS}}
-      - go test -run '^$' -bench . -benchtime 1x -p 1 -timeout 30m ./... {{.CLI_ARGS}}
+      - go test -C infra/peers -run '^$' -bench . -benchtime 1x -p 1 -timeout 60m ./... {{.CLI_ARGS}}
+      - go test -run '^$' -bench . -benchtime 1x -p 1 -timeout 60m ./... {{.CLI_ARGS}}
