@@ -57,7 +57,7 @@ func (a *Agenda) Standing(ctx context.Context, tenant string) (Standing, error) 
 // Renewal says what the age of a job's row means to [Agenda.Register].
 type Renewal struct {
 	FreshFor   time.Duration // a younger row of the same roster is left alone, so that more replicas do not mean more work
-	StaleAfter time.Duration // an older row with another definition is replaced
+	StaleAfter time.Duration // an older row with another definition is replaced; with 0, any is
 }
 
 // Register publishes the replica's jobs and providers, and gives each active tenant its schedules,
@@ -146,7 +146,8 @@ const (
 	// A replica without jobs still parks and tidies.
 	neededSQL = `SELECT count(*) < greatest(@jobs::int, 1) FROM ` + freshSQL
 
-	replaceableSQL = `@allowed::boolean AND j.seen_at <= clock_timestamp() - make_interval(secs => @stale_after)`
+	// By now(), which stands still, so that no definition is replaced without being planned again.
+	replaceableSQL = `@allowed::boolean AND (@stale_after::float8 = 0 OR j.seen_at <= now() - make_interval(secs => @stale_after))`
 	agreesSQL      = `(j.schedule, j.time_zone, j.per_tenant) = (excluded.schedule, excluded.time_zone, excluded.per_tenant)`
 
 	// A tick that has started is seen through, under whichever schedule.

@@ -60,3 +60,11 @@ RETURNING pg_advisory_xact_lock(hashtextextended('jobsafety.registry ' || namesp
 	et.Must(t, wait())
 	et.Want(t, "schedules", et.Value[int](w, schedulesSQL), 0)
 }
+
+func TestTheReplicaThatStartsLastWinsAfterTheClockWentBack(t *testing.T) {
+	w := et.New(t)
+	register(t, w, "@yearly", "a")
+	w.Exec(`UPDATE jobsafety.jobs SET seen_at = now() + interval '1 hour' WHERE namespace = $1`)
+	et.Must(t, beat(t, agenda(t, w, "@hourly", "a"), hourly))
+	et.Want(t, "schedule", et.Value[string](w, `SELECT schedule FROM jobsafety.jobs WHERE namespace = $1`), "@hourly")
+}
