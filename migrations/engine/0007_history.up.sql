@@ -1,7 +1,7 @@
 -- Writing history is the dearest part of a short job, so an execution that commits is written there once, at its end.
 -- Until then its claim is its record. executions becomes a view that puts the two together.
 
--- Locked before the long copy, and in the order of a reader, so that no reader can deadlock with it.
+-- Every lock is taken before the long copy, so that a reader who arrives during it only waits.
 DROP VIEW execution_states;
 LOCK TABLE executions, resources;
 
