@@ -1,4 +1,4 @@
-# PostgreSQL, Redis and the dashboard. docs/compose.md lists the variables.
+# PostgreSQL, Redis and the dashboard. docs/lab/compose.md lists the variables.
 # The default passwords are public: set your own before you share the port.
 name: jobsafety
 

@@ -327,7 +327,7 @@ func boundaries(site Site) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</ul><p class=\"muted small\">The fence is also only as durable as PostgreSQL: a failover to a replica that lags can lose commits, and their fences with them. <code>docs/protocol.md</code> lists every limit.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</ul><p class=\"muted small\">The fence is also only as durable as PostgreSQL: a failover to a replica that lags can lose commits, and their fences with them. <code>docs/internals/protocol.md</code> lists every limit.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -76,7 +76,7 @@ func runExample(site Site) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p>Or start both in containers, with the dashboard, in place of the next step. <code>docs/compose.md</code> has the password, and says how far this is tested.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p>Or start both in containers, with the dashboard, in place of the next step. <code>docs/lab/compose.md</code> has the password, and says how far this is tested.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -1,5 +1,5 @@
 // Command invoicing is an example service: a nightly job that invoices and charges each
-// customer once, on any number of replicas. docs/example.md walks through it.
+// customer once, on any number of replicas. docs/library/example.md walks through it.
 //
 // It reads DATABASE_URL, REDIS_URL, BILLING_URL and, to sign charges, BILLING_SECRET.
 package main

@@ -23,7 +23,7 @@ import (
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
-// The bounds of docs/performance.md. Times are reported and never asserted, because they depend on the neighbours.
+// The bounds of docs/internals/performance.md. Times are reported and never asserted, because they depend on the neighbours.
 const (
 	memoryBoundMB = 150
 	rowsPerRun    = 12

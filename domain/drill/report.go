@@ -12,7 +12,7 @@ import (
 // Inconclusive is the verdict on a drill that found no violation, but has not earned [invariant.Held].
 const Inconclusive invariant.Verdict = "INCONCLUSIVE"
 
-// Report is a judged drill. docs/drill.md explains each field.
+// Report is a judged drill. docs/lab/drill.md explains each field.
 type Report struct {
 	Mode            lab.Mode `json:"mode"`
 	Seed            int64    `json:"seed"`

@@ -72,7 +72,7 @@ func TestAlertsAndReferenceNameTheMetricsThatExist(t *testing.T) {
 	w.client(config)
 	exported := gather(t, registry)
 
-	text, err := os.ReadFile("../../docs/alerts.yml")
+	text, err := os.ReadFile("../../docs/operate/alerts.yml")
 	et.Must(t, err)
 	var file struct {
 		Groups []struct {
@@ -89,7 +89,7 @@ func TestAlertsAndReferenceNameTheMetricsThatExist(t *testing.T) {
 		}
 	}
 
-	reference, err := os.ReadFile("../../docs/go-api.md")
+	reference, err := os.ReadFile("../../docs/library/go-api.md")
 	et.Must(t, err)
 	for name := range exported {
 		et.Want(t, name+" is documented", strings.Contains(string(reference), "`"+name+"`"), true)

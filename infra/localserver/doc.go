@@ -6,6 +6,6 @@
 //
 // The servers open no TCP port. Each listens on a Unix socket in a directory
 // that other users cannot enter, and each has a watchdog that ends it when
-// this process ends, however that happens. docs/local-servers.md has the
+// this process ends, however that happens. docs/lab/local-servers.md has the
 // search order and the files that are kept.
 package localserver

@@ -103,7 +103,7 @@ func TestTheRunbooksGrantsOutlastMigrations(t *testing.T) {
 	w := et.New(t)
 	pool := emptyDatabase(t, w)()
 	role := pgx.Identifier{w.Store.Namespace}.Sanitize()
-	runbook, err := os.ReadFile("../../../docs/runbook.md")
+	runbook, err := os.ReadFile("../../../docs/operate/runbook.md")
 	et.Must(t, err)
 	grants := regexp.MustCompile(`(?m)^.*GRANT .* TO service;$`).FindAllString(string(runbook), -1)
 

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestFrozenHolder(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/comparison.md")
+	page, err := os.ReadFile("../../../docs/library/comparison.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +40,7 @@ func TestFrozenHolder(t *testing.T) {
 					t.Errorf("got %+v, want %+v", got, trial.want)
 				}
 				if !strings.Contains(section(string(page), trial.contender.name), rows[i]) {
-					t.Errorf("docs/comparison.md lacks the row\n%s", rows[i])
+					t.Errorf("docs/library/comparison.md lacks the row\n%s", rows[i])
 				}
 			})
 		})

@@ -1,5 +1,5 @@
-// Package docs holds the test that keeps the guide true.
-package docs
+// Package library holds the test that keeps the guide true.
+package library
 
 import (
 	"os"
@@ -24,9 +24,9 @@ func TestGuideBuildsAndRunsOutsideThisModule(t *testing.T) {
 		}
 		return found[1]
 	}
-	checkout, err := filepath.Abs("..")
+	checkout, err := filepath.Abs("../..")
 	check(t, err)
-	sums, err := os.ReadFile("../go.sum")
+	sums, err := os.ReadFile("../../go.sum")
 	check(t, err)
 
 	dir := t.TempDir()
