@@ -47,7 +47,8 @@ type Execution struct {
 	Start
 	Owner   Owner
 	Token   Token
-	Batches int // commits that have landed
+	Batches int  // commits that have landed
+	Done    bool // the final commit has landed, whatever failed after it
 	State   State
 	Reason  Reason
 	Detail  string

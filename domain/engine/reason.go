@@ -1,6 +1,9 @@
 package engine
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // Reason says why an execution did not commit. It is an error, so
 // errors.Is(err, StaleFence) and errors.As both work.
@@ -90,6 +93,11 @@ var (
 	ErrAlreadyCommitted = errors.New("the run has already made its final commit")
 	// ErrCommitInProgress refuses a commit inside, or beside, another of the same run.
 	ErrCommitInProgress = errors.New("the run is already in a commit; make them one after another")
-	// ErrStoreUnavailable marks a commit that failed with its connection, through no fault of the job.
-	ErrStoreUnavailable = errors.New("the connection to PostgreSQL failed")
+	// ErrStoreUnavailable marks a failure of a connection or of the engine's own statements. It is never the job's.
+	ErrStoreUnavailable = errors.New("PostgreSQL is unavailable")
+	// ErrInterrupted is an [ErrStoreUnavailable] that struck while the job was using PostgreSQL.
+	// The job may have caused it, so a key is excused only a few in a row.
+	ErrInterrupted = fmt.Errorf("%w to the job", ErrStoreUnavailable)
+	// ErrDeadlock marks a commit that PostgreSQL rolled back to break a deadlock. It certainly did not land.
+	ErrDeadlock = errors.New("the commit lost a deadlock")
 )

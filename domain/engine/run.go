@@ -74,7 +74,7 @@ func (r *Run[Tx]) commit(ctx context.Context, commit Commit, write func(Tx) erro
 	defer r.mu.Unlock()
 	r.execution.Batches, r.checkpoint = commit.Batches, commit.Checkpoint
 	if commit.Final {
-		r.execution.State, r.closed = Committed, ErrAlreadyCommitted
+		r.execution.State, r.execution.Done, r.closed = Committed, true, ErrAlreadyCommitted
 	}
 	return nil
 }

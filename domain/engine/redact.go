@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"regexp"
+	"strings"
+)
+
+// MaxErrorText bounds the bytes of an error that are stored or logged.
+const MaxErrorText = 4096
+
+const (
+	hidden  = "xxxxx"
+	clipped = " [clipped]"
+)
+
+var (
+	// The first form is a password with a slash or the like that nobody escaped. A port has only digits.
+	userinfo = regexp.MustCompile(`://(?:[^\s"/?#:@\[]*:\d*[^\s"/?#\d][^\s"]*|[^\s"/?#]*)@`)
+	// A URL's query and fragment, or a query after a bare path.
+	query = regexp.MustCompile(`(://[^\s"?#]*[?#])([^\s"]+)|(\?)([\w.%\[\]&-]+=[^\s"]*)`)
+)
+
+// Redact makes an error's text fit to store and to log. It hides the user, the password and
+// the query values of every URL, and clips the rest to [MaxErrorText] bytes of valid UTF-8.
+func Redact(text string) string {
+	const searched = 4 * MaxErrorText
+	suffix := ""
+	if len(text) > searched {
+		text, suffix = text[:searched], clipped
+		// A URL that was cut before its @ would keep its password.
+		if at := strings.LastIndex(text, "://"); at >= 0 && !strings.ContainsAny(text[at:], " \n\"") {
+			text = text[:at]
+		}
+	}
+	text = userinfo.ReplaceAllString(text, "://"+hidden+"@")
+	text = query.ReplaceAllStringFunc(text, func(match string) string {
+		parts := query.FindStringSubmatch(match)
+		return parts[1] + parts[3] + hideValues(parts[2]+parts[4])
+	})
+	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD") + suffix
+	if len(text) > MaxErrorText {
+		text = strings.ToValidUTF8(text[:MaxErrorText-len(clipped)], "") + clipped
+	}
+	return text
+}
+
+// hideValues keeps a query's names, and the punctuation of the sentence around it.
+func hideValues(query string) string {
+	bare := strings.TrimRight(query, ":,.;)'>")
+	pairs := strings.Split(bare, "&")
+	for i, pair := range pairs {
+		pairs[i] = hidden
+		if name, value, _ := strings.Cut(pair, "="); strings.Trim(value, "=") != "" { // else it may be a token in base64
+			pairs[i] = name + "=" + hidden
+		}
+	}
+	return strings.Join(pairs, "&") + query[len(bare):]
+}
