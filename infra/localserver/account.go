@@ -35,8 +35,16 @@ func unprivileged() (account, error) {
 
 // makePrivateDir creates a directory that only the account can enter.
 func (a account) makePrivateDir(dir string) error {
-	if err := os.Mkdir(dir, 0o700); err != nil || a.other == nil {
+	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	return os.Lchown(dir, int(a.other.Uid), int(a.other.Gid))
+	return a.own(dir)
+}
+
+// own gives a file to the account.
+func (a account) own(path string) error {
+	if a.other == nil {
+		return nil
+	}
+	return os.Lchown(path, int(a.other.Uid), int(a.other.Gid))
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -74,20 +75,31 @@ func (k Toolkit) NewDir(files map[string]string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	errs := []error{k.own(dir)}
+	errs := []error{k.programs.as.own(dir)}
 	for name, text := range files {
 		path := filepath.Join(dir, name)
-		errs = append(errs, os.WriteFile(path, []byte(text), 0o600), k.own(path))
+		errs = append(errs, os.WriteFile(path, []byte(text), 0o600), k.programs.as.own(path))
 	}
 	return dir, errors.Join(errs...)
 }
 
-func (k Toolkit) own(path string) error {
-	if other := k.programs.as.other; other != nil {
-		return os.Lchown(path, int(other.Uid), int(other.Gid))
+// NewCluster makes a PostgreSQL data directory whose superuser is role, and runs one line of SQL in it.
+func (k Toolkit) NewCluster(ctx context.Context, role, sql string) (string, error) {
+	dir, err := k.NewDir(nil)
+	if err != nil {
+		return "", err
 	}
-	return nil
+	if err := k.programs.copyTemplate(ctx, role, dir); err != nil {
+		return "", err
+	}
+	single := k.programs.command(postgres.server, "--single", "-F", "-D", dir, "-c", "exit_on_error=on", "postgres")
+	single.Stdin = strings.NewReader(sql + "\n")
+	_, err = run(ctx, extraRunLimit, single)
+	return dir, err
 }
+
+// Path is where one of the programs is, for a caller that runs it itself.
+func (k Toolkit) Path(name string) string { return k.programs.path(name) }
 
 // Run runs a program to its end.
 func (k Toolkit) Run(ctx context.Context, name string, args ...string) error {

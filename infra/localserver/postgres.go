@@ -22,7 +22,7 @@ const (
 	postgresPort = "5432"
 )
 
-func startPostgres(ctx context.Context, space *workspace, report progress) (*Process, error) {
+func startPostgres(ctx context.Context, space *workspace, forTests bool, report progress) (*Process, error) {
 	as, err := unprivileged()
 	if err != nil {
 		return nil, err
@@ -40,6 +40,7 @@ func startPostgres(ctx context.Context, space *workspace, report progress) (*Pro
 		dir:      space.file(postgres, "-"+strconv.Itoa(found.major)),
 		sockets:  filepath.Join(space.temp, "pg"),
 		role:     me.Username,
+		forTests: forTests,
 	}
 	if err := as.makePrivateDir(c.sockets); err != nil {
 		return nil, err
@@ -58,6 +59,7 @@ type cluster struct {
 	dir      string
 	sockets  string
 	role     string
+	forTests bool
 }
 
 func (c cluster) url() string {
@@ -86,10 +88,13 @@ func (c cluster) create(ctx context.Context, space *workspace, report progress) 
 	if err := c.programs.as.makePrivateDir(draft); err != nil {
 		return err
 	}
-	// Peer authentication admits only the user whose name the role has. Under
-	// root, that keeps out even the account that owns the socket.
-	initdb := c.programs.command("initdb", "--username="+c.role, "--auth-local=peer", "--auth-host=reject",
-		"--encoding=UTF8", "--locale=C")
+	if c.forTests {
+		if err := c.programs.copyTemplate(ctx, c.role, draft); err != nil {
+			return err
+		}
+		return os.Rename(draft, c.dir)
+	}
+	initdb := c.programs.initdb(c.role)
 	if space.temporary() {
 		initdb.Args = append(initdb.Args, "--no-sync")
 	}
@@ -115,14 +120,18 @@ func (c cluster) launch(start func(*exec.Cmd) error) error {
 			return err
 		}
 	}
-	return c.inDirectory(c.dir, c.programs.command("postgres",
+	server := c.programs.command("postgres",
 		"-p", postgresPort,
 		"-c", "listen_addresses=",
 		"-c", "unix_socket_directories="+c.sockets,
 		"-c", "unix_socket_permissions=0700",
 		// Every refused commit is an SQL error; logging them would fill the disk.
 		"-c", "log_min_messages=log",
-	), start)
+	)
+	if c.forTests { // tests run in parallel, each with pools of its own
+		server.Args = append(server.Args, "-c", "fsync=off", "-c", "max_connections=400")
+	}
+	return c.inDirectory(c.dir, server, start)
 }
 
 // inDirectory points cmd at a data directory and passes it to start. When the

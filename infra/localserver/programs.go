@@ -44,6 +44,7 @@ func (l location) write(path string) error {
 // programs is a location that has been seen to work for an account.
 type programs struct {
 	location
+	server       string
 	as           account
 	major, minor int
 }
@@ -51,12 +52,12 @@ type programs struct {
 // probe runs the server at a location as the account that will run it, which
 // also rules out programs that the account cannot reach or load.
 func probe(ctx context.Context, of product, at location, as account) (programs, error) {
+	p := programs{location: at, server: of.server, as: as}
 	for _, name := range append([]string{of.server}, of.helpers...) {
-		if _, err := os.Stat(filepath.Join(at.Bin, name)); err != nil {
+		if _, err := os.Stat(p.path(name)); err != nil {
 			return programs{}, fmt.Errorf("%s has no %s", at.Bin, name)
 		}
 	}
-	p := programs{location: at, as: as}
 	output, err := run(ctx, probeLimit, p.command(of.server, "--version"))
 	if errors.Is(err, os.ErrPermission) && as.other != nil {
 		return programs{}, fmt.Errorf("under root %s runs as nobody, who cannot run programs in %s", of.name, at.Bin)
@@ -78,10 +79,22 @@ func probe(ctx context.Context, of product, at location, as account) (programs, 
 
 func (p programs) version() string { return fmt.Sprintf("%d.%d", p.major, p.minor) }
 
+// path looks for a program beside the server's real file first. The server
+// on PATH is often a link, and few of its sibling programs are linked with it.
+func (p programs) path(name string) string {
+	if server, err := filepath.EvalSymlinks(filepath.Join(p.Bin, p.server)); err == nil && p.server != "" {
+		sibling := filepath.Join(filepath.Dir(server), name)
+		if _, err := os.Stat(sibling); err == nil {
+			return sibling
+		}
+	}
+	return filepath.Join(p.Bin, name)
+}
+
 // command gives the program a bare environment: ours may hold secrets, and
 // PG* variables meant for another server.
 func (p programs) command(name string, args ...string) *exec.Cmd {
-	cmd := command(filepath.Join(p.Bin, name), args...)
+	cmd := command(p.path(name), args...)
 	cmd.Env = []string{"PATH=" + systemPath(), "LC_ALL=C"}
 	libraries := p.Libraries
 	if inherited := os.Getenv("LD_LIBRARY_PATH"); inherited != "" {

@@ -16,6 +16,9 @@ type Options struct {
 	// DataDir keeps the data between runs. Empty means a temporary directory
 	// that Close removes.
 	DataDir string
+	// ForTests starts PostgreSQL from a prepared data directory, with fsync off. Its data
+	// survives a crash of the server, but not of the machine. With a DataDir it has no effect.
+	ForTests bool
 	// Progress receives a line for each step that takes time. It may be nil.
 	Progress io.Writer
 }
@@ -46,18 +49,19 @@ func Start(ctx context.Context, o Options) (*Servers, error) {
 	if s.DatabaseURL != "" && s.RedisURL != "" {
 		return s, nil
 	}
-	if err := s.startMissing(ctx, o.DataDir, progress{o.Progress}); err != nil {
+	if err := s.startMissing(ctx, o); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Servers) startMissing(ctx context.Context, dataDir string, report progress) (err error) {
-	if s.space, err = openWorkspace(ctx, dataDir); err != nil {
+func (s *Servers) startMissing(ctx context.Context, o Options) (err error) {
+	report := progress{o.Progress}
+	if s.space, err = openWorkspace(ctx, o.DataDir); err != nil {
 		return err
 	}
 	if s.DatabaseURL == "" {
-		if s.Postgres, err = startPostgres(ctx, s.space, report); err != nil {
+		if s.Postgres, err = startPostgres(ctx, s.space, o.ForTests && s.space.temporary(), report); err != nil {
 			return err
 		}
 		s.DatabaseURL = s.Postgres.url

@@ -9,6 +9,7 @@ package servertest
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"testing"
@@ -52,7 +53,7 @@ func Shared(t testing.TB) *localserver.Servers {
 	t.Helper()
 	shared.once.Do(func() {
 		// Not the test's context or output: the servers outlive the test.
-		shared.servers, shared.err = localserver.Start(context.Background(), localserver.Options{Progress: os.Stderr})
+		shared.servers, shared.err = localserver.Start(context.Background(), options(t, os.Stderr))
 	})
 	if shared.err != nil {
 		t.Fatalf("starting the shared servers: %v", shared.err)
@@ -64,7 +65,7 @@ func Shared(t testing.TB) *localserver.Servers {
 // closed when it ends.
 func Private(t testing.TB) *localserver.Servers {
 	t.Helper()
-	servers, err := localserver.Start(t.Context(), localserver.Options{Progress: t.Output()})
+	servers, err := localserver.Start(t.Context(), options(t, t.Output()))
 	if err != nil {
 		t.Fatalf("starting private servers: %v", err)
 	}
@@ -74,6 +75,12 @@ func Private(t testing.TB) *localserver.Servers {
 		}
 	})
 	return servers
+}
+
+// options leaves fsync on for a benchmark, which measures durable commits.
+func options(t testing.TB, progress io.Writer) localserver.Options {
+	_, benchmark := t.(*testing.B)
+	return localserver.Options{ForTests: !benchmark, Progress: progress}
 }
 
 // Eventually polls cond until it holds, and fails the test after 30 seconds.

@@ -3,6 +3,7 @@ package topology
 import (
 	"context"
 	"net/url"
+	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -27,18 +28,18 @@ func StartPostgres(t testing.TB, certificates *Certificates, settings ...string)
 	kit, err := openExtras(t).Postgres(t.Context())
 	must(t, err)
 	p := &Postgres{kit: kit, password: newPassword(), tls: certificates}
-	files := certificates.beside("password", p.password)
-	files["hba.conf"] = "hostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-ca"
-	dir, err := kit.NewDir(files)
+	data, err := kit.NewCluster(t.Context(), "app", "ALTER ROLE app PASSWORD '"+p.password+"'")
 	must(t, err)
-	in := func(name string) string { return filepath.Join(dir, name) }
-	must(t, kit.Run(t.Context(), "initdb", "--pgdata="+in("data"), "--username=app", "--pwfile="+in("password"),
-		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"))
+	const admitted = "host all all 127.0.0.1/32 scram-sha-256\nhost replication all 127.0.0.1/32 scram-sha-256\n"
+	must(t, os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte(admitted), 0o600))
 
 	if certificates != nil {
+		dir, err := kit.NewDir(certificates.beside("hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-ca"))
+		must(t, err)
+		in := func(name string) string { return filepath.Join(dir, name) }
 		settings = append(settings, "--ssl=on", "--hba_file="+in("hba.conf"), "--ssl_ca_file="+in(caFile), "--ssl_cert_file="+in(certFile), "--ssl_key_file="+in(keyFile))
 	}
-	p.launch(t, in("data"), settings...)
+	p.launch(t, data, settings...)
 	return p
 }
 
@@ -47,7 +48,8 @@ func (p *Postgres) launch(t testing.TB, data string, settings ...string) {
 	p.start(t, func(port string) (*localserver.Extra, error) {
 		return p.kit.Start("/", "postgres", append([]string{
 			"-D", data, "-p", port, "--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--log_min_messages=log",
-			"--fsync=off", // the servers crash, and the machine does not
+			"--wal_keep_size=64MB", // for a standby: the segments are small, and soon recycled
+			"--fsync=off",          // the servers crash, and the machine does not
 		}, settings...)...)
 	}, func(ctx context.Context) bool { return connects(ctx, p.URL()) })
 }
