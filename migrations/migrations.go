@@ -1,10 +1,16 @@
-// Package migrations embeds the SQL that builds the schemas. It is not API.
+// Package migrations holds the SQL that builds the schemas. It is not API.
 //
-// Names in the files are unqualified: the migrator sets search_path, so one set
-// serves both the production schema and the lab's.
+// Names in the files are unqualified, so that the engine's serve both the production schema and the lab's.
+// Do not apply the files themselves: [Script], which `jobsafety migrate --print` prints, puts them in their schema.
 package migrations
 
-import "embed"
+import (
+	"embed"
+	"fmt"
+	"slices"
+	"strings"
+	"text/template"
+)
 
 // Set is a folder of migrations with a version table of its own.
 type Set string
@@ -15,7 +21,60 @@ const (
 	Lab    Set = "lab"
 )
 
-// Files holds one folder for each Set.
-//
-//go:embed engine/*.sql lab/*.sql
-var Files embed.FS
+// Migration is one file.
+type Migration struct {
+	Set     Set
+	Version int
+	Name    string
+	// OnlyAdds means that a program which could use the schema before can still use it afterwards.
+	OnlyAdds bool
+}
+
+// All is every migration, in the order in which they apply. A migration of the lab is
+// written against the engine's schema as it is at that place in the list.
+var All = []Migration{
+	{Set: Engine, Version: 7, Name: "baseline"},
+	{Set: Lab, Version: 6, Name: "baseline"},
+	{Set: Engine, Version: 8, Name: "records"},
+	{Set: Lab, Version: 7, Name: "records"},
+}
+
+//go:embed engine/*.sql lab/*.sql script.sql.tmpl
+var files embed.FS
+
+var script = template.Must(template.ParseFS(files, "script.sql.tmpl"))
+
+// SQL is the text of the file.
+func (m Migration) SQL() (string, error) {
+	text, err := files.ReadFile(fmt.Sprintf("%s/%04d_%s.up.sql", m.Set, m.Version, m.Name))
+	return string(text), err
+}
+
+// IsBaseline reports whether the migration is the first of its set.
+func (m Migration) IsBaseline() bool { return m.Version == m.Set.Baseline() }
+
+// Migrations lists the set's own, oldest first.
+func (s Set) Migrations() []Migration {
+	return slices.DeleteFunc(slices.Clone(All), func(m Migration) bool { return m.Set != s })
+}
+
+// Baseline is the version of the set's first migration. No release stored an earlier one.
+func (s Set) Baseline() int { return s.Migrations()[0].Version }
+
+// Latest is the version that this program is written for.
+func (s Set) Latest() int {
+	own := s.Migrations()
+	return own[len(own)-1].Version
+}
+
+// Script returns one SQL statement that applies those of steps that schema lacks. Being one statement,
+// it is applied wholly or not at all, whichever tool runs it. schema must need no quoting.
+func Script(schema string, sets []Set, steps []Migration) (string, error) {
+	var text strings.Builder
+	err := script.Execute(&text, struct {
+		Schema string
+		Sets   []Set
+		Steps  []Migration
+	}{schema, sets, steps})
+	return text.String(), err
+}

@@ -16,7 +16,6 @@ import (
 	"github.com/jobsafety/jobsafety/infra/internal/postgresurl"
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 	"github.com/jobsafety/jobsafety/infra/internal/redisurl"
-	"github.com/jobsafety/jobsafety/migrations"
 )
 
 const (
@@ -95,5 +94,5 @@ func MigrateProduction(ctx context.Context, databaseURL string) error {
 		return err
 	}
 	defer pool.Close()
-	return postgres.Migrate(ctx, pool, postgres.Production, migrations.Engine)
+	return postgres.Migrate(ctx, pool, postgres.Production)
 }

@@ -12,16 +12,15 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
-	"github.com/jobsafety/jobsafety/migrations"
 )
 
-// Migrate creates or upgrades the schema jobsafety. Any number of replicas may call it
-// at once. It holds a session lock, so pool must not lead through PgBouncer in transaction mode.
+// Migrate creates or upgrades the schema jobsafety. Any number of replicas may call it at once.
+// It is one transaction on one of pool's connections, so a failure or the end of ctx changes nothing.
 func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
 	if pool == nil {
 		return errors.New("jobs: the PostgreSQL pool is nil")
 	}
-	return postgres.Migrate(ctx, pool, postgres.Production, migrations.Engine)
+	return postgres.Migrate(ctx, pool, postgres.Production)
 }
 
 // Client is one replica. It is safe for concurrent use.

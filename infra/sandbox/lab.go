@@ -28,7 +28,6 @@ import (
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/provider"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
-	"github.com/jobsafety/jobsafety/migrations"
 )
 
 const (
@@ -68,11 +67,7 @@ func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, l
 		return nil, err
 	}
 	l := &Lab{backend: servers, pool: pool}
-	for _, set := range []migrations.Set{migrations.Engine, migrations.Lab} {
-		if err == nil {
-			err = postgres.Migrate(ctx, pool, postgres.Lab, set)
-		}
-	}
+	err = postgres.Migrate(ctx, pool, postgres.Lab)
 	if err == nil {
 		l.provider, err = provider.Start(ctx)
 	}

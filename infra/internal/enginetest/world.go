@@ -18,7 +18,6 @@ import (
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/servertest"
-	"github.com/jobsafety/jobsafety/migrations"
 )
 
 // The names that a World's requests use.
@@ -84,7 +83,7 @@ func (w *World) prepare() {
 	prepared.Lock()
 	defer prepared.Unlock()
 	if !prepared.servers[w.servers] {
-		Must(w.t, postgres.Migrate(w.t.Context(), w.Pool, postgres.Production, migrations.Engine))
+		Must(w.t, postgres.Migrate(w.t.Context(), w.Pool, postgres.Production))
 		_, err := w.Pool.Exec(w.t.Context(), `CREATE TABLE totals (namespace text PRIMARY KEY, total bigint NOT NULL)`)
 		Must(w.t, err)
 		prepared.servers[w.servers] = true

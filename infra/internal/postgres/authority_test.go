@@ -11,7 +11,6 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
-	"github.com/jobsafety/jobsafety/migrations"
 )
 
 type change func(context.Context, postgres.Authority) error
@@ -199,7 +198,7 @@ func TestMissingNamespaceCommitsNothing(t *testing.T) {
 // inSchema moves w's Store to a namespace of the same name in schema.
 func inSchema(t *testing.T, w *et.World, schema postgres.Schema) *et.World {
 	if ctx := t.Context(); schema != w.Store.Schema {
-		et.Must(t, postgres.Migrate(ctx, w.Pool, schema, migrations.Engine))
+		et.Must(t, postgres.Migrate(ctx, w.Pool, schema))
 		w.Store.Schema = schema
 		a := w.Store.Authority(w.Pool)
 		et.Must(t, errors.Join(a.CreateNamespace(ctx), a.SetTenant(ctx, et.Tenant, true), a.MoveHome(ctx, et.Region)))

@@ -2,95 +2,64 @@ package postgres
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
-	"time"
+	"slices"
 
-	"github.com/golang-migrate/migrate/v4"
-	migratepgx "github.com/golang-migrate/migrate/v4/database/pgx/v5"
-	"github.com/golang-migrate/migrate/v4/source/iofs"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/jobsafety/jobsafety/migrations"
 )
 
-// migrationWait bounds the wait for another process that is migrating.
-const migrationWait = time.Minute
+const (
+	codeNewerSchema = "JS002" // raised by the script
+	codeRaised      = "P0001" // by RAISE without a code
+)
 
-// ErrNewerSchema means that the database has migrations that this program lacks.
-var ErrNewerSchema = errors.New("a newer jobsafety has migrated it; upgrade this one")
+// A database's default limits are meant for its service's queries. A migration is bounded by its context.
+const liftTimeouts = `SELECT set_config(name, '0', true) FROM pg_settings
+ WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout')`
 
-// Migrate brings a set of migrations up to date in schema. Any number of processes may call it at once.
-// It holds a session lock, so pool must not lead through a pooler in transaction mode.
-func Migrate(ctx context.Context, pool *pgxpool.Pool, schema Schema, set migrations.Set) error {
-	err := withMigrator(ctx, pool, schema, set, func(migrator *migrate.Migrate) error {
-		err := migrator.Up()
-		if dirty, ok := errors.AsType[migrate.ErrDirty](err); ok {
-			return fmt.Errorf("migration %d was interrupted, and is applied either wholly or not at all; "+
-				"in the table %s_migrations clear dirty, and lower version by one if it is not", dirty.Version, set)
-		}
-		switch {
-		case errors.Is(err, migrate.ErrNoChange):
-			return nil
-		case errors.Is(err, fs.ErrNotExist): // only here: a socket that is missing gives this error too
-			return ErrNewerSchema
-		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("migrate schema %s: %w", schema, err)
+// Migrate brings schema up to date in one transaction. Any number of processes may call it at once.
+// It leaves a newer schema as it is, and returns ErrNewerSchema unless this program may use that.
+func Migrate(ctx context.Context, pool *pgxpool.Pool, schema Schema) error {
+	sets, steps := []migrations.Set{migrations.Engine}, migrations.Engine.Migrations()
+	if schema == Lab {
+		sets, steps = append(sets, migrations.Lab), migrations.All
 	}
-	return nil
+	script, err := migrations.Script(string(schema), sets, steps)
+	if err == nil {
+		err = pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+			if _, err := tx.Exec(ctx, liftTimeouts); err != nil {
+				return err
+			}
+			_, err := tx.Exec(ctx, script)
+			return err
+		})
+	}
+	switch raised, _ := errors.AsType[*pgconn.PgError](err); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil: // a pool may turn that into a cancelled statement
+		err = ctx.Err()
+	case raised == nil:
+	case raised.Code == codeNewerSchema:
+		err = ErrNewerSchema
+	case raised.Code == codeRaised:
+		err = errors.New(raised.Message)
+	}
+	return fmt.Errorf("migrate schema %s: %w", schema, err)
 }
 
-func withMigrator(ctx context.Context, pool *pgxpool.Pool, schema Schema, set migrations.Set, act func(*migrate.Migrate) error) error {
-	// Connections of its own, so that search_path never leaks into the caller's pool.
-	pooled := pool.Config()
-	config := pooled.ConnConfig
-	config.RuntimeParams["search_path"] = string(schema)
-	config.RuntimeParams["lock_timeout"] = fmt.Sprint(migrationWait.Milliseconds())
-	var options []stdlib.OptionOpenDB
-	if pooled.BeforeConnect != nil { // where short-lived passwords come from
-		options = append(options, stdlib.OptionBeforeConnect(pooled.BeforeConnect))
+// MigrationScript is the SQL that Migrate runs on the production schema, without
+// the migrations up to from. Zero leaves none out.
+func MigrationScript(from int) (string, error) {
+	set := migrations.Engine
+	if from != 0 && (from < set.Baseline() || from > set.Latest()) {
+		return "", fmt.Errorf("there is no schema version %d; the versions are %d to %d, and 0 is an empty database", from, set.Baseline(), set.Latest())
 	}
-	db := stdlib.OpenDB(*config, options...)
-	defer db.Close()
-
-	if err := createSchema(ctx, db, schema); err != nil {
-		return err
-	}
-	source, err := iofs.New(migrations.Files, string(set))
-	if err != nil {
-		return err
-	}
-	driver, err := migratepgx.WithInstance(db, &migratepgx.Config{SchemaName: string(schema), MigrationsTable: string(set) + "_migrations"})
-	if err != nil {
-		return err
-	}
-	defer driver.Close()
-
-	migrator, err := migrate.NewWithInstance("iofs", source, "pgx5", driver)
-	if err != nil {
-		return err
-	}
-	migrator.LockTimeout = migrationWait
-	return act(migrator)
-}
-
-// createSchema looks first, so that a role that owns the schema needs no right to create one.
-func createSchema(ctx context.Context, db *sql.DB, schema Schema) error {
-	var exists bool
-	if err := db.QueryRowContext(ctx, `SELECT to_regnamespace($1) IS NOT NULL`, string(schema)).Scan(&exists); err != nil || exists {
-		return err
-	}
-	_, err := db.ExecContext(ctx, `CREATE SCHEMA `+pgx.Identifier{string(schema)}.Sanitize())
-	if raised, ok := errors.AsType[*pgconn.PgError](err); ok && (raised.Code == codeDuplicateSchema || raised.Code == codeUniqueViolation) {
-		return nil // another process won; IF NOT EXISTS would lose that race too
-	}
-	return err
+	steps := slices.DeleteFunc(set.Migrations(), func(m migrations.Migration) bool { return m.Version <= from })
+	return migrations.Script(string(Production), []migrations.Set{set}, steps)
 }

@@ -31,8 +31,6 @@ const (
 	codeRefused            = "JS001" // raised by the SQL function require
 	codeTransactionTimeout = "25P04"
 	codeDeadlock           = "40P01"
-	codeDuplicateSchema    = "42P06"
-	codeUniqueViolation    = "23505"
 
 	// maxText bounds the bytes stored of an error or a provider's reply.
 	maxText = 4096

@@ -1,2 +1,0 @@
-DROP TABLE tenants, namespaces;
-DROP FUNCTION lock_authority, refuse_rewind;

@@ -1,3 +1,0 @@
-DROP FUNCTION require;
-DROP TABLE executions, checkpoints, resources;
-DROP DOMAIN execution_state;

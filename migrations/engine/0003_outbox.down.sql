@@ -1,2 +1,0 @@
-DROP VIEW execution_states;
-DROP TABLE receipts, effects;

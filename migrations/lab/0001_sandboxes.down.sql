@@ -1,1 +1,0 @@
-DROP TABLE summaries, canaries, sandboxes;

@@ -1,1 +1,0 @@
-ALTER TABLE recent_runs DROP COLUMN without_safeguards;

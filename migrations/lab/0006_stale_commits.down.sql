@@ -1,1 +1,0 @@
-DROP FUNCTION account_for_stale_commit CASCADE;

@@ -1,0 +1,1 @@
+-- Fits the lab's schema to the engine's schema 8.
