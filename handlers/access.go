@@ -12,15 +12,17 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
+
+	"github.com/jobsafety/jobsafety/handlers/layout"
 )
 
-// Role is what a person may do. A viewer reads and makes SAFE runs; an operator does everything.
-type Role int
+// Role is what a person may do.
+type Role = layout.Role
 
-// The roles, in rising order.
+// The roles that an account can have.
 const (
-	Viewer Role = iota + 1
-	Operator
+	Viewer   = layout.Viewer
+	Operator = layout.Operator
 )
 
 // Access says who may use the dashboard. Without accounts, the local user is the operator.
@@ -52,7 +54,7 @@ func (a *Access) Add(role Role, credential string) error {
 // HasAccounts reports whether any credentials are configured.
 func (a *Access) HasAccounts() bool { return len(a.accounts) > 0 }
 
-// roleOf compares with every account, so that timing tells neither a name nor a password. 0 is no role.
+// roleOf compares with every account, so that timing tells neither a name nor a password.
 func (a *Access) roleOf(name, password string) Role {
 	nameSum, passwordSum := sha256.Sum256([]byte(name)), sha256.Sum256([]byte(password))
 	role := 0
@@ -63,34 +65,22 @@ func (a *Access) roleOf(name, password string) Role {
 	return Role(role)
 }
 
-type person struct {
-	name string
-	role Role
-}
-
-const personKey = "person"
-
-func personOf(c echo.Context) person {
-	p, _ := c.Get(personKey).(person)
-	return p
-}
-
-func (s *server) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
+func (a *Access) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		switch {
-		case !s.Access.HasAccounts():
+		case !a.HasAccounts():
 			if err := checkLocal(c.Request()); err != nil {
-				return refusal{http.StatusForbidden, err.Error() + "; to serve other machines, start it with --operator name:password"}
+				return layout.Refuse(http.StatusForbidden, err.Error()+"; to serve other machines, start it with --operator name:password")
 			}
-			c.Set(personKey, person{role: Operator})
+			layout.SetPerson(c, layout.Person{Role: Operator})
 		case c.Path() != "/healthz":
 			name, password, _ := c.Request().BasicAuth()
-			role := s.Access.roleOf(name, password)
-			if role == 0 {
+			role := a.roleOf(name, password)
+			if role == layout.Nobody {
 				c.Response().Header().Set(echo.HeaderWWWAuthenticate, `Basic realm="jobsafety", charset="UTF-8"`)
-				return refusal{http.StatusUnauthorized, "sign in with a viewer's or an operator's name and password"}
+				return layout.Refuse(http.StatusUnauthorized, "sign in with a viewer's or an operator's name and password")
 			}
-			c.Set(personKey, person{name, role})
+			layout.SetPerson(c, layout.Person{Name: name, Role: role})
 		}
 		return next(c)
 	}
@@ -112,27 +102,4 @@ func checkLocal(r *http.Request) error {
 // IsLoopback reports whether a host name or address can only mean this machine.
 func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
-}
-
-func (s *server) mayUnsafe(c echo.Context) bool {
-	role := personOf(c).role
-	return s.Gate.Open() && (role == Operator || role == Viewer && s.Access.Workshop)
-}
-
-func (s *server) requireUnsafe(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if !s.mayUnsafe(c) {
-			return refusal{http.StatusForbidden, "UNSAFE runs need an operator, or a server started with --workshop"}
-		}
-		return next(c)
-	}
-}
-
-func requireOperator(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if personOf(c).role != Operator {
-			return refusal{http.StatusForbidden, "this needs an operator"}
-		}
-		return next(c)
-	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/backend"
-	"github.com/jobsafety/jobsafety/infra/console"
+	"github.com/jobsafety/jobsafety/infra/consolestore"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
@@ -131,7 +131,7 @@ func consoleWith(b *testing.B, executions, idleResources int) http.Handler {
 	both, err := backend.Open(ctx, servers.DatabaseURL, servers.RedisURL)
 	check(err)
 	b.Cleanup(both.Close)
-	store, err := console.Open(ctx, both)
+	store, err := consolestore.Open(ctx, both)
 	check(err)
 	b.Cleanup(store.Close)
 	log := slog.New(slog.NewTextHandler(b.Output(), nil))

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
-	"github.com/jobsafety/jobsafety/infra/console/consoletest"
+	"github.com/jobsafety/jobsafety/infra/consolestore/consoletest"
 	"github.com/jobsafety/jobsafety/infra/jobs"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/infra/backend"
-	"github.com/jobsafety/jobsafety/infra/console/consoletest"
+	"github.com/jobsafety/jobsafety/infra/consolestore/consoletest"
 	"github.com/jobsafety/jobsafety/infra/jobs"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/servertest"

@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"net/http"
 	"net/http/httptest"
 	"os"
 	"sync"
@@ -17,8 +16,9 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/handlers"
+	"github.com/jobsafety/jobsafety/handlers/layout"
 	"github.com/jobsafety/jobsafety/infra/backend"
-	"github.com/jobsafety/jobsafety/infra/console"
+	"github.com/jobsafety/jobsafety/infra/consolestore"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
 	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
@@ -54,7 +54,7 @@ var gateOpen = settings{profile: "lab-unsafe", unsafeEnabled: true}
 type dashboard struct {
 	t       *testing.T
 	server  *httptest.Server
-	handler http.Handler
+	handler *layout.Server
 	worlds  *watchedWorlds
 	log     *transcript
 	stop    func()
@@ -85,7 +85,7 @@ func start(t *testing.T, s settings) *dashboard {
 	stepper := lab.NewStepper(d.worlds, sandboxes, config.Gate, limits, config.Log)
 	explorer := lab.NewExplorer(d.worlds, config.Gate)
 	drills := drill.NewRunner(config.Gate, d.log)
-	production := must(console.Open(t.Context(), servers))(t)
+	production := must(consolestore.Open(t.Context(), servers))(t)
 	config.Health, config.Console, config.Metrics = servers.Health, production, production.Metrics(config.Log)
 	if config.Gate.LabOn() { // the command has no lab under prod, so no route may reach for one
 		config.Stepper, config.Explorer, config.Archive, config.Drills = stepper, explorer, sandboxes, drills

@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-
-	"github.com/labstack/echo/v4"
 )
 
 // everyProfile is each subset of the three profiles, with what it allows.
@@ -29,11 +27,7 @@ type route struct{ method, path string }
 func everyRoute(t *testing.T) (routes []route) {
 	d := start(t, gateOpen)
 	defer d.stop()
-	router, ok := d.handler.(*echo.Echo)
-	if !ok {
-		t.Fatalf("the handler is a %T, whose routes cannot be listed", d.handler)
-	}
-	for _, r := range router.Routes() {
+	for _, r := range d.handler.Routes() {
 		path := strings.ReplaceAll(r.Path, ":scenario", "DYNAMIC_TENANT")
 		if r.Method == http.MethodPost && strings.HasSuffix(path, "/explore") {
 			path += "?view=none" // past the guards, but no further: a search would outlast the request

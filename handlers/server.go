@@ -1,5 +1,5 @@
-// Package handlers is the dashboard's HTTP surface: routes, access, the UNSAFE
-// gate, and errors as statuses. It holds no SQL and no Redis. It is not API.
+// Package handlers is the dashboard's HTTP surface. It signs visitors in, and
+// joins the routes of each part. It holds no SQL and no Redis. It is not API.
 package handlers
 
 import (
@@ -8,12 +8,16 @@ import (
 	"net/http"
 
 	"github.com/labstack/echo/v4"
-	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/jobsafety/jobsafety/domain/console"
 	"github.com/jobsafety/jobsafety/domain/drill"
 	"github.com/jobsafety/jobsafety/domain/lab"
-	"github.com/jobsafety/jobsafety/views"
+	consoleroutes "github.com/jobsafety/jobsafety/handlers/console"
+	drillroutes "github.com/jobsafety/jobsafety/handlers/drill"
+	labroutes "github.com/jobsafety/jobsafety/handlers/lab"
+	"github.com/jobsafety/jobsafety/handlers/layout"
+	"github.com/jobsafety/jobsafety/handlers/reading"
+	view "github.com/jobsafety/jobsafety/views/layout"
 )
 
 // Config is what the routes need. With the lab off, Stepper, Explorer and Archive are not used; nor is Drills, unless the gate is open.
@@ -32,42 +36,47 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-type server struct{ Config }
-
 // New returns the dashboard and its JSON API.
-func New(config Config) http.Handler {
-	s := &server{config}
-	e := echo.New()
-	e.HTTPErrorHandler = s.fail
-	e.Pre(middleware.RemoveTrailingSlash())
-	e.Use(recoverPanics, securityHeaders, s.authenticate, refuseCrossOrigin, limitBody)
+func New(config Config) *layout.Server {
+	server := layout.New(layout.Config{Identify: config.Access.authenticate, Site: config.site, Exits: config.exits(), Log: config.Log})
+	server.Get("/healthz", config.healthz)
+	server.Get("/metrics", echo.WrapHandler(config.Metrics))
 
-	get(e, "/healthz", s.healthz)
-	get(e, "/health", s.healthIndicator)
-	staticRoutes(e)
-	s.readingRoutes(e)
-	get(e, "/flow", s.gallery)
-	s.consoleRoutes(e)
-
-	// A closed gate is not a check that could be forgotten: the routes do not exist.
-	if s.Gate.LabOn() {
-		s.flowRoutes(e, "/flow", lab.Safe)
-		get(e, views.PastePath, s.pasteForm, requireOperator)
-		e.POST(views.PastePath, s.paste, requireOperator)
-		get(e, apiRoot+"/scenarios", s.scenarioNames)
-		e.POST(apiRoot+"/scenarios/:scenario/run", s.run(lab.Safe))
+	labRoutes := labroutes.Add(server, labroutes.Config{
+		Gate: config.Gate, Workshop: config.Access.Workshop, Catalog: config.Catalog,
+		Stepper: config.Stepper, Explorer: config.Explorer, Archive: config.Archive, Health: config.Health,
+	})
+	reading.Add(server, labRoutes.Site)
+	consoleroutes.Add(server, config.Console)
+	if config.Gate.Open() {
+		drillroutes.Add(server, config.Drills)
 	}
-	if s.Gate.Open() {
-		s.flowRoutes(e, "/unsafe/flow", lab.Unsafe, s.requireUnsafe)
-		get(e, views.MatrixPath, s.matrix, s.requireUnsafe)
-		s.drillRoutes(e)
-		e.POST(apiRoot+"/unsafe/scenarios/:scenario/run", s.run(lab.Unsafe), s.requireUnsafe)
-		e.POST(apiRoot+"/unsafe/scenarios/:scenario/diff", s.diff, s.requireUnsafe)
-	}
-	return e
+	return server
 }
 
-// get also answers HEAD, which link checkers and load balancers send.
-func get(e *echo.Echo, path string, handler echo.HandlerFunc, guards ...echo.MiddlewareFunc) {
-	e.Match([]string{http.MethodGet, http.MethodHead}, path, handler, guards...)
+func (config Config) site(c echo.Context) view.Site {
+	site := view.Site{Version: config.Version, Profile: config.Gate.String(), Sections: view.NumberedSections()}
+	if config.Gate.Open() && layout.PersonOf(c).Role == Operator {
+		site.Sections = append(site.Sections, view.DrillSection)
+	}
+	site.Sections = append(site.Sections, view.ConsoleSection)
+	for _, server := range config.Health(c.Request().Context()) {
+		site.Servers = append(site.Servers, view.Server(server))
+	}
+	return site
+}
+
+func (config Config) exits() []view.Link {
+	if !config.Gate.LabOn() {
+		return []view.Link{{Label: "Console", URL: view.ConsoleSection.Path}}
+	}
+	return []view.Link{{Label: "Scenarios", URL: view.FlowSection.Path}, {Label: "Overview", URL: "/"}}
+}
+
+// healthz is public, so it names a server that is down and nothing more.
+func (config Config) healthz(c echo.Context) error {
+	if err := config.Health(c.Request().Context()).Err(); err != nil {
+		return c.String(http.StatusServiceUnavailable, err.Error()+"\n")
+	}
+	return c.String(http.StatusOK, "ok\n")
 }

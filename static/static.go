@@ -3,8 +3,6 @@
 package static
 
 import (
-	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -20,8 +18,8 @@ var files embed.FS
 
 // Asset is a file as it is served.
 type Asset struct {
-	Path, Type    string
-	Body, Gzipped []byte
+	Path, Type string
+	Body       []byte
 }
 
 // Bundle is everything that a page loads.
@@ -64,11 +62,6 @@ func read(pattern string) []byte {
 }
 
 func asset(name, contentType string, body []byte) Asset {
-	var gzipped bytes.Buffer
-	writer, _ := gzip.NewWriterLevel(&gzipped, gzip.BestCompression)
-	_, _ = writer.Write(body) // a bytes.Buffer cannot fail
-	_ = writer.Close()
-
 	sum, extension := sha256.Sum256(body), path.Ext(name)
-	return Asset{fmt.Sprintf("/static/%s.%x%s", name[:len(name)-len(extension)], sum[:6], extension), contentType, body, gzipped.Bytes()}
+	return Asset{fmt.Sprintf("/static/%s.%x%s", name[:len(name)-len(extension)], sum[:6], extension), contentType, body}
 }

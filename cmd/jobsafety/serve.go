@@ -14,7 +14,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/handlers"
-	"github.com/jobsafety/jobsafety/infra/console"
+	"github.com/jobsafety/jobsafety/infra/consolestore"
 	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 )
 
@@ -51,7 +51,7 @@ func (c serveCommand) Run(ctx context.Context, p process) error {
 	config.Stepper, config.Explorer, config.Archive = stack.stepper, stack.explorer, stack.worlds
 	config.Health = stack.backend.Health
 
-	production, err := console.Open(ctx, stack.backend)
+	production, err := consolestore.Open(ctx, stack.backend)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
-	"github.com/jobsafety/jobsafety/infra/console/consoletest"
+	"github.com/jobsafety/jobsafety/infra/consolestore/consoletest"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 

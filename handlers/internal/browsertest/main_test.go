@@ -17,7 +17,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/backend"
-	"github.com/jobsafety/jobsafety/infra/console"
+	"github.com/jobsafety/jobsafety/infra/consolestore"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
 	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 	"github.com/jobsafety/jobsafety/infra/servertest"
@@ -103,7 +103,7 @@ func serve(t *testing.T, gate lab.Gate) *dashboard {
 	t.Cleanup(stepper.Close)
 	explorer := lab.NewExplorer(worlds, gate)
 	t.Cleanup(explorer.Close)
-	production := must(console.Open(t.Context(), b))(t)
+	production := must(consolestore.Open(t.Context(), b))(t)
 	t.Cleanup(production.Close)
 	drills := drill.NewRunner(gate, t.Output())
 	t.Cleanup(drills.Close)

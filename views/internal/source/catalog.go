@@ -160,7 +160,7 @@ func in(dir string, symbols ...string) []Ref {
 
 // OfLayer is the code that stands for each layer on the architecture page.
 var OfLayer = map[lab.Layer][]Ref{
-	lab.API:          in(handlers, "server.mayUnsafe", "server.requireUnsafe"),
+	lab.API:          in("handlers/lab", "Routes.mayUnsafe", "Routes.RequireUnsafe"),
 	lab.Coordination: in(redislease, "lua/acquire.lua"),
 	lab.Database:     in(postgres, "Store.commit"),
 	lab.External:     in(engine, "Relay.deliver"),

@@ -1,0 +1,22 @@
+package console
+
+import (
+	"context"
+
+	"github.com/jobsafety/jobsafety/domain/console"
+	view "github.com/jobsafety/jobsafety/views/console"
+)
+
+func authorityPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
+	markers, err := r.Markers(ctx)
+	if err != nil {
+		return view.ConsolePage{}, err
+	}
+	tenants, err := r.Tenants(ctx, c.Query.Get("from"))
+	return view.AuthorityPage(c, markers, tenants), err
+}
+
+func auditPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
+	entries, err := r.Audit(ctx, console.AuditFilter{Subject: c.Query.Get("subject")}, c.Query.Get("from"))
+	return view.AuditPage(c, entries), err
+}

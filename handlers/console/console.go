@@ -1,0 +1,154 @@
+// Package console serves the operator's console. It links no lab code. It is not API.
+package console
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/jobsafety/jobsafety/domain/console"
+	"github.com/jobsafety/jobsafety/handlers/layout"
+	view "github.com/jobsafety/jobsafety/views/console"
+	layoutview "github.com/jobsafety/jobsafety/views/layout"
+)
+
+// pages is the one list of the console's pages. Those with a label are its tabs, in order.
+var pages = []struct {
+	path, tab string
+	read      pageReader
+}{
+	{view.JobsPath, "Jobs", jobsPage},
+	{view.JobPath, "", jobPage},
+	{view.ExecutionsPath, "Executions", executionsPage},
+	{view.ExecutionPath, "", executionPage},
+	{view.ResourcesPath, "Resources", resourcesPage},
+	{view.ResourcePath, "", resourcePage},
+	{view.OutboxPath, "Outbox", outboxPage},
+	{view.EffectPath, "", effectPage},
+	{view.AuthorityPath, "Authority", authorityPage},
+	{view.AuditPath, "Audit log", auditPage},
+}
+
+type routes struct {
+	server *layout.Server
+	store  console.Store
+	tabs   []view.Tab
+}
+
+// Add adds the console's pages and its one form.
+func Add(server *layout.Server, store console.Store) {
+	s := &routes{server: server, store: store}
+	server.AddClassifier(classify)
+	for _, page := range pages {
+		server.Get(page.path, s.consolePage(page.read))
+		if page.tab != "" {
+			s.tabs = append(s.tabs, view.Tab{Path: page.path, Label: page.tab})
+		}
+	}
+	server.Get(view.ChangePath, s.consolePage(proposalPage), layout.RequireOperator)
+	server.Post(view.ChangePath, s.confirmChange, layout.RequireOperator)
+}
+
+// pageReader reads what one console page shows.
+type pageReader func(context.Context, console.Reader, view.Console) (view.ConsolePage, error)
+
+func (s *routes) consolePage(read pageReader) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		frame, page, err := s.readConsole(c, read)
+		if err != nil {
+			return err
+		}
+		if layout.Target(c) == layoutview.LiveID {
+			return layout.Render(c, http.StatusOK, view.ConsoleLive(frame, page))
+		}
+		return layout.Show(c, frame.Site, frame.Page(page))
+	}
+}
+
+// readConsole answers a console that is not set up with a page, which polls until it is.
+func (s *routes) readConsole(c echo.Context, read pageReader) (frame view.Console, page view.ConsolePage, err error) {
+	frame = view.Console{Site: s.server.Site(c), Tabs: s.tabs, Path: c.Path(), Query: c.QueryParams()}
+	if err := checkText(frame.Query); err != nil {
+		return frame, page, err
+	}
+	err = s.store.Read(c.Request().Context(), frame.Query.Get("ns"), func(ctx context.Context, r console.Reader) (err error) {
+		frame.Scope = r.Scope()
+		if frame.Done, err = doneEntry(ctx, r, frame.Query.Get("done")); err == nil {
+			page, err = read(ctx, r, frame)
+		}
+		return err
+	})
+	switch {
+	case errors.Is(err, console.ErrNotMigrated):
+		return frame, view.NotMigratedPage(), nil
+	case errors.Is(err, console.ErrNewerSchema):
+		return frame, view.NewerSchemaPage(), nil
+	case errors.Is(err, console.ErrEmpty):
+		return frame, view.EmptyConsolePage(), nil
+	}
+	return frame, page, err
+}
+
+// doneEntry comes from the audit log, so that a link cannot make a page announce what never happened.
+func doneEntry(ctx context.Context, r console.Reader, number string) (*console.AuditEntry, error) {
+	id, _ := strconv.ParseInt(number, 10, 64)
+	if id == 0 {
+		return nil, nil
+	}
+	entries, err := r.Audit(ctx, console.AuditFilter{ID: id}, "")
+	if len(entries.Items) == 0 {
+		return nil, err
+	}
+	return &entries.Items[0], err
+}
+
+// checkText refuses what PostgreSQL cannot take as text.
+func checkText(values url.Values) error {
+	for _, texts := range values {
+		if slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) || strings.ContainsRune(text, 0) }) {
+			return console.InputError("a parameter is not valid UTF-8, or holds a NUL")
+		}
+	}
+	return nil
+}
+
+// choice is a parameter that is empty or one of a list.
+func choice[T ~string](query url.Values, name string, among []T) (T, error) {
+	value := T(query.Get(name))
+	if value != "" && !slices.Contains(among, value) {
+		return "", console.InputError("there is no such " + name + "; choose one from the page's list")
+	}
+	return value, nil
+}
+
+func classify(_ echo.Context, err error) *layout.StatusError {
+	if status := consoleStatus(err); status != 0 {
+		return layout.Refuse(status, err.Error())
+	}
+	return nil
+}
+
+// consoleStatus is 0 for an error that is not the console's.
+func consoleStatus(err error) int {
+	_, input := errors.AsType[console.InputError](err)
+	_, conflict := errors.AsType[console.ConflictError](err)
+	_, down := errors.AsType[console.DownError](err)
+	switch {
+	case input:
+		return http.StatusBadRequest
+	case errors.Is(err, console.ErrNotFound):
+		return http.StatusNotFound
+	case conflict, errors.Is(err, console.ErrStale), errors.Is(err, console.ErrEmpty):
+		return http.StatusConflict
+	case down, errors.Is(err, console.ErrTooSlow), errors.Is(err, console.ErrNotMigrated), errors.Is(err, console.ErrNewerSchema):
+		return http.StatusServiceUnavailable
+	}
+	return 0
+}

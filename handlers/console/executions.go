@@ -1,0 +1,30 @@
+package console
+
+import (
+	"context"
+
+	"github.com/jobsafety/jobsafety/domain/console"
+	view "github.com/jobsafety/jobsafety/views/console"
+)
+
+func executionsPage(ctx context.Context, r console.Reader, c view.Console) (_ view.ConsolePage, err error) {
+	q := c.Query
+	filter := console.ExecutionFilter{Job: q.Get("job"), Tenant: q.Get("tenant"), Resource: q.Get("resource"), Key: q.Get("key")}
+	if filter.State, err = choice(q, "state", console.ExecutionStates); err != nil {
+		return view.ConsolePage{}, err
+	}
+	if filter.Reason, err = choice(q, "reason", console.Reasons); err != nil {
+		return view.ConsolePage{}, err
+	}
+	executions, err := r.Executions(ctx, filter, q.Get("from"))
+	return view.ExecutionsPage(c, executions), err
+}
+
+func executionPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
+	execution, err := r.Execution(ctx, c.Query.Get("owner"))
+	if err != nil {
+		return view.ConsolePage{}, err
+	}
+	effects, err := r.Effects(ctx, console.EffectFilter{Owner: execution.Owner}, c.Query.Get("from"))
+	return view.ExecutionPage(c, execution, effects), err
+}

@@ -1,0 +1,95 @@
+package lab
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/handlers/layout"
+	view "github.com/jobsafety/jobsafety/views/lab"
+)
+
+// link reads what view.StepLink.URL wrote.
+func (f stepperRoutes) link(c echo.Context) (link view.StepLink, err error) {
+	query, err := layout.Query(c)
+	if err != nil {
+		return link, err
+	}
+	if link.Spec, err = f.linkedSpec(c, query); err != nil {
+		return link, err
+	}
+	if link.Sides, err = f.sides(query); err != nil {
+		return link, err
+	}
+	without, err := safeguardsLeftOut(query, link.Without)
+	if err != nil {
+		return link, err
+	}
+	if len(without) == 0 { // with every safeguard on there is no second side
+		link.Sides = view.SafeSide
+	} else {
+		link.Without = without
+	}
+
+	switch step := query.Get("step"); {
+	case step == view.Divergence && f.mode == lab.Safe:
+		return link, lab.InputError("the step of divergence takes both sides, so its link begins with /unsafe; here the step must be a whole number")
+	case query.Has("step") && step != view.Divergence:
+		number, err := lab.ParseNumber("the step", step, 0, int64(len(link.Moves)))
+		return link.At(int(number)), err
+	}
+	return link, nil
+}
+
+// linkedSpec takes the scenario from the catalog or from the link, and likewise its moves.
+func (f stepperRoutes) linkedSpec(c echo.Context, query url.Values) (spec lab.Spec, err error) {
+	switch {
+	case !query.Has("file"):
+		spec, err = f.spec(c, lab.Unsafe)
+	case layout.PersonOf(c).Role != layout.Operator:
+		err = layout.Refuse(http.StatusForbidden, "a pasted scenario needs an operator; to share it, put its file in the folder of --scenarios")
+	default:
+		spec, err = pastedSpec(query)
+	}
+	if err == nil && query.Has("moves") {
+		spec.Free = true
+		spec.Moves, err = spec.Scenario.ParseMoves(query.Get("moves"))
+	}
+	return spec, err
+}
+
+func pastedSpec(query url.Values) (lab.Spec, error) {
+	scenario, err := lab.Unpack(query.Get("file"))
+	if err != nil {
+		return lab.Spec{}, err
+	}
+	firstToken, err := lab.ParseFirstToken(query.Get("firstToken"))
+	return scenario.Spec(lab.Unsafe, firstToken), err
+}
+
+// sides is where a route's prefix limits what may run.
+func (f stepperRoutes) sides(query url.Values) (view.Sides, error) {
+	valid := []view.Sides{view.SafeSide}
+	if f.mode == lab.Unsafe {
+		valid = []view.Sides{view.BothSides, view.UnsafeSide}
+	}
+	if !query.Has("view") {
+		return valid[0], nil
+	}
+	return lab.Choose("view", query.Get("view"), valid)
+}
+
+// safeguardsLeftOut reads a link's list of those that are off, or a form's boxes of those that are on.
+func safeguardsLeftOut(query url.Values, byDefault []lab.Safeguard) ([]lab.Safeguard, error) {
+	switch {
+	case query.Has("on"):
+		on, err := lab.ParseSafeguards(query["on"]...)
+		return slices.DeleteFunc(lab.Safeguards(), func(s lab.Safeguard) bool { return slices.Contains(on, s) }), err
+	case query.Has("without"):
+		return lab.ParseSafeguards(query["without"]...)
+	}
+	return byDefault, nil
+}

@@ -1,0 +1,30 @@
+// Package lab renders the scenario gallery, the stepper, the explorer and the matrix. It is not API.
+package lab
+
+import (
+	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/views/internal/sequence"
+	"github.com/jobsafety/jobsafety/views/layout"
+)
+
+// Site adds what the lab's pages need to know.
+type Site struct {
+	layout.Site
+	Gate      lab.Gate
+	Catalog   lab.Catalog
+	MayUnsafe bool // the gate is open, and the visitor may pass
+}
+
+// Parts of the commands that pages offer.
+const (
+	GoRunCommand = "go run ./cmd/jobsafety"
+	GateFlags    = "--profile lab-unsafe --unsafe-enabled"
+)
+
+// LayerNames are the layers as pages call them.
+var LayerNames = map[lab.Layer]string{
+	lab.API: "API", lab.Coordination: "Coordination", lab.Database: "Database", lab.External: "External effect",
+}
+
+// LayerClass sets the CSS variable --layer.
+func LayerClass(layer lab.Layer) string { return sequence.Class(layer) }

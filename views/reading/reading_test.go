@@ -1,0 +1,99 @@
+package reading
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/PuerkitoBio/goquery"
+	"github.com/a-h/templ"
+
+	"github.com/jobsafety/jobsafety/domain/lab"
+	labview "github.com/jobsafety/jobsafety/views/lab"
+	"github.com/jobsafety/jobsafety/views/layout"
+)
+
+func renderedDOM(t *testing.T, component templ.Component) *goquery.Document {
+	var html strings.Builder
+	if err := component.Render(t.Context(), &html); err != nil {
+		t.Fatal(err)
+	}
+	document, err := goquery.NewDocumentFromReader(strings.NewReader(html.String()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return document
+}
+
+func siteUnder(t *testing.T, profile lab.Profile) Site {
+	catalog, err := lab.BuiltIn()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Site{Site: layout.Site{Origin: "https://lab.example"}, Catalog: catalog, Gate: lab.Gate{Profiles: []lab.Profile{profile}}}
+}
+
+func TestEveryObjectionLinksToAScenario(t *testing.T) {
+	site := siteUnder(t, lab.ProfileLab)
+	for _, page := range []layout.Page{Problem(site), Design(site), Boundaries(site)} {
+		points := renderedDOM(t, page.Body).Find(".points > li, .rejected, .guarantees > li")
+		if linked := points.Has(`a[href^="/flow/"]`).Length(); linked < 3 || linked != points.Length() {
+			t.Errorf("%s: %d of %d points link to a scenario", page.Title, linked, points.Length())
+		}
+	}
+}
+
+func TestOverviewOffersTheStepperOnlyWithTheLabOn(t *testing.T) {
+	for profile, want := range map[lab.Profile]int{lab.ProfileLab: 1, lab.ProfileProd: 0} {
+		if got := renderedDOM(t, Overview(siteUnder(t, profile)).Body).Find(`a[href*="/flow/"]`).Length(); got != want {
+			t.Errorf("profile %s: %d links to the stepper, want %d", profile, got, want)
+		}
+	}
+}
+
+func TestRunPageSendsHereOnlyWhatThisServerServes(t *testing.T) {
+	for profile, want := range map[lab.Profile]int{lab.ProfileLab: 1, lab.ProfileProd: 0} {
+		site := siteUnder(t, profile)
+		commands := renderedDOM(t, RunExample(site).Body).Find(".command").Text()
+		if got := strings.Count(commands, site.Origin); got != want {
+			t.Errorf("profile %s: %d requests go to this server, want %d", profile, got, want)
+		}
+	}
+}
+
+func TestCurlCommandSurvivesTheShell(t *testing.T) {
+	site := Site{Site: layout.Site{Origin: "http://a'b;$HOME&(c):8080", User: "Pat O'Neil"}}
+	script := `curl() { printf '%s\n' "$@"; }; ` + curlCommand(site, "/x")
+	printed, err := exec.CommandContext(t.Context(), "sh", "-c", script).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"-sS", "-X", "POST", "-u", site.User, site.Origin + "/api/job-safety/x", ""}
+	if got := strings.Split(string(printed), "\n"); !slices.Equal(got, want) {
+		t.Errorf("curl got %q, want %q", got, want)
+	}
+}
+
+func TestStepLinksLandOnTheSourcePage(t *testing.T) {
+	step := lab.Step{Trace: lab.Trace{Events: []lab.Event{{Kind: lab.AcquireEvent}, {Kind: lab.CommitEvent}}}}
+	links, page := renderedDOM(t, labview.StepSources(step)).Find("a"), renderedDOM(t, sourceMapping())
+	if links.Length() != len(step.Events) {
+		t.Errorf("%d links for %d events", links.Length(), len(step.Events))
+	}
+	for _, link := range links.EachIter() {
+		id := strings.TrimPrefix(link.AttrOr("href", ""), layout.SourceSection.Path+"#")
+		if page.Find(`[id="`+id+`"] pre`).Length() != 1 {
+			t.Errorf("no excerpt has the id %q", id)
+		}
+	}
+}
+
+func TestNaiveCodeStandsBesideSafeCode(t *testing.T) {
+	for _, safeguard := range lab.Safeguards() {
+		panes := renderedDOM(t, labview.NaiveBesideSafe(safeguard)).Find("details[id][hx-preserve] .pair > *").Has("pre")
+		if panes.Length() != 2 || !strings.Contains(panes.Last().Text(), "/naive/") {
+			t.Errorf("%s: want a safe pane, then a naive one", safeguard)
+		}
+	}
+}
