@@ -26,8 +26,7 @@ type Agenda interface {
 
 // Outlook is what there is to do.
 type Outlook struct {
-	NextIn    time.Duration // until a turn is due; at most 0 if one is
-	Providers []string      // those with an effect that is due
+	NextIn time.Duration // until a turn is due; at most 0 if one is
 }
 
 // Turn is one replica's go at a job's schedule or at a run request.

@@ -23,16 +23,14 @@ type Job[Tx any] struct {
 	Work     func(ctx context.Context, run *Run[Tx], tick time.Time) error
 }
 
-// Scheduler is one replica's loop over ticks, run requests and effects. Replicas
+// Scheduler is one replica's loop over ticks and run requests. Replicas
 // elect nobody: each takes what is due, and the protocol decides whose commit lands.
 type Scheduler[Tx any] struct {
 	Coordinator Coordinator[Tx]
 	Agenda      Agenda
 	Jobs        map[string]Job[Tx]
-	Relays      map[string]*Relay // one for each provider, so that none can use up another's workers
 
 	MaxJobs      int // executions at once
-	MaxCalls     int // attempts at once, for each provider
 	PollInterval time.Duration
 
 	Log      *slog.Logger
@@ -48,18 +46,9 @@ func (s *Scheduler[Tx]) Run(accept, work context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 
-	relays := map[string]signal{}
-	for provider, relay := range s.Relays {
-		due := newSignal()
-		relays[provider] = due
-		for range s.MaxCalls {
-			running.Go(func() { s.deliver(accept, work, relay, due) })
-		}
-	}
-
 	slots, ended := make(chan struct{}, s.MaxJobs), newSignal()
 	for accept.Err() == nil {
-		turns, wait, err := s.poll(accept, cap(slots)-len(slots), relays)
+		turns, wait, err := s.poll(accept, cap(slots)-len(slots))
 		if err != nil && accept.Err() == nil {
 			s.Log.Error("cannot read what is due", "error", err)
 		}
@@ -79,8 +68,8 @@ func (s *Scheduler[Tx]) Run(accept, work context.Context) {
 	}
 }
 
-// poll wakes the relays that have work, takes up to free turns, and says when to poll again.
-func (s *Scheduler[Tx]) poll(ctx context.Context, free int, relays map[string]signal) ([]Turn, time.Duration, error) {
+// poll takes up to free turns, and says when to poll again.
+func (s *Scheduler[Tx]) poll(ctx context.Context, free int) ([]Turn, time.Duration, error) {
 	ctx, done := context.WithTimeout(ctx, agendaLimit)
 	defer done()
 	busy := []string{}
@@ -90,9 +79,6 @@ func (s *Scheduler[Tx]) poll(ctx context.Context, free int, relays map[string]si
 	outlook, err := s.Agenda.Peek(ctx, busy)
 	if err != nil {
 		return nil, s.PollInterval, err
-	}
-	for _, provider := range outlook.Providers {
-		relays[provider].raise()
 	}
 	switch {
 	case free == 0:
@@ -105,49 +91,4 @@ func (s *Scheduler[Tx]) poll(ctx context.Context, free int, relays map[string]si
 		return nil, s.PollInterval, err
 	}
 	return turns, s.PollInterval / 10, nil
-}
-
-// deliver is one of a provider's workers. Whenever it finds an effect it wakes another.
-func (s *Scheduler[Tx]) deliver(accept, work context.Context, relay *Relay, due signal) {
-	woken := *relay
-	woken.Outbox = wakingOutbox{relay.Outbox, due}
-	for {
-		select {
-		case <-accept.Done():
-			return
-		case <-due:
-		}
-		for found := true; found && accept.Err() == nil; {
-			var err error
-			if found, err = woken.DeliverNext(work); err != nil {
-				s.Log.Error("cannot update the outbox", "error", err)
-				break
-			}
-		}
-	}
-}
-
-type wakingOutbox struct {
-	Outbox
-	due signal
-}
-
-func (o wakingOutbox) ClaimEffect(ctx context.Context, providers []string, ttl time.Duration) (Attempt, bool, error) {
-	attempt, found, err := o.Outbox.ClaimEffect(ctx, providers, ttl)
-	if found {
-		o.due.raise()
-	}
-	return attempt, found, err
-}
-
-// signal remembers one wake-up, and never blocks the sender.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }

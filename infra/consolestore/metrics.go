@@ -12,7 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/jobsafety/jobsafety/domain/console"
-	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 )
 
@@ -64,12 +63,16 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		set(serverUp, oneIf[server.Up()], strings.ToLower(server.Name))
 	}
 	err := c.store.limited(ctx, func(ctx context.Context) error {
-		agendas, err := c.store.agendas(ctx)
+		agendas, names, err := c.store.agendas(ctx)
 		if err != nil {
 			return err
 		}
 		for namespace, agenda := range agendas {
-			jobs, providers, err := agenda.Backlog(ctx)
+			jobs, err := agenda.Backlog(ctx)
+			if err != nil {
+				return err
+			}
+			providers, err := agenda.Store.ProviderBacklogs(ctx, names[namespace])
 			if err != nil {
 				return err
 			}
@@ -97,24 +100,24 @@ UNION SELECT namespace, provider, false FROM jobsafety.providers
 UNION SELECT namespace, provider, false FROM jobsafety.effects e WHERE ` + openSQL
 
 // agendas stand for a replica of each namespace that has all its jobs and providers.
-func (s *Store) agendas(ctx context.Context) (map[string]*postgres.Agenda, error) {
+func (s *Store) agendas(ctx context.Context) (agendas map[string]*postgres.Agenda, providers map[string][]string, err error) {
 	var rows []struct {
 		Namespace, Name string
 		IsJob           bool
 	}
-	err := s.db.SelectContext(ctx, &rows, namesSQL)
-	agendas := map[string]*postgres.Agenda{}
+	err = s.db.SelectContext(ctx, &rows, namesSQL)
+	agendas, providers = map[string]*postgres.Agenda{}, map[string][]string{}
 	for _, row := range rows {
 		agenda := agendas[row.Namespace]
 		if agenda == nil {
-			agenda = &postgres.Agenda{Store: s.engineStore(row.Namespace), Providers: map[string]engine.Guarantees{}}
+			agenda = &postgres.Agenda{Store: s.engineStore(row.Namespace)}
 			agendas[row.Namespace] = agenda
 		}
 		if row.IsJob {
 			agenda.Jobs = append(agenda.Jobs, postgres.Definition{Name: row.Name})
 		} else {
-			agenda.Providers[row.Name] = engine.Guarantees{}
+			providers[row.Namespace] = append(providers[row.Namespace], row.Name)
 		}
 	}
-	return agendas, err
+	return agendas, providers, err
 }

@@ -50,7 +50,7 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, config Config) (*Client,
 
 	c := &Client{config: config, redis: rdb, perTenant: map[string]bool{}}
 	c.store = &postgres.Store{Pool: pool, Schema: postgres.Production, Namespace: config.Namespace, TransactionLimit: config.CommitTimeout}
-	c.agenda = &postgres.Agenda{Store: c.store, Region: config.Region, Version: config.Version, Providers: map[string]engine.Guarantees{}}
+	c.agenda = &postgres.Agenda{Store: c.store, Region: config.Region, Version: config.Version}
 	jobs := map[string]engine.Job[*postgres.Tx]{}
 	for _, job := range config.Jobs {
 		if _, taken := jobs[job.Name]; taken {
@@ -69,12 +69,9 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, config Config) (*Client,
 			Leases: redislease.New(rdb, redislease.ProductionPrefix(config.Namespace)),
 			Store:  timedStore{c.store}, LeaseTTL: config.LeaseTTL, NewOwner: engine.RandomOwner,
 		},
-		Agenda: c.agenda, Jobs: jobs, Relays: map[string]*engine.Relay{},
-		MaxJobs: config.MaxJobs, MaxCalls: config.MaxProviderCalls, PollInterval: config.PollInterval,
+		Agenda: c.agenda, Jobs: jobs,
+		MaxJobs: config.MaxJobs, PollInterval: config.PollInterval,
 		Log: config.Logger, Executed: c.metrics.executed, Settled: c.metrics.settled,
-	}
-	for name, provider := range config.Providers {
-		c.agenda.Providers[name], c.scheduler.Relays[name] = port{provider}.Guarantees(), c.relay(name, port{provider})
 	}
 	if config.Metrics != nil {
 		if err := config.Metrics.Register(c.metrics); err != nil {

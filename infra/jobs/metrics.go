@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -102,8 +103,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	ctx, done := context.WithTimeout(context.Background(), scrapeLimit)
 	defer done()
-	jobs, providers, err := m.client.agenda.Backlog(ctx)
-	if err != nil { // an invalid metric would fail the service's whole scrape
+	jobs, jobsErr := m.client.agenda.Backlog(ctx)
+	providers, providersErr := m.client.providerBacklogs(ctx)
+	if err := cmp.Or(jobsErr, providersErr); err != nil { // an invalid metric would fail the service's whole scrape
 		m.client.config.Logger.Error("cannot read the backlog for a scrape", "error", err)
 		set(m.up, 0)
 		return

@@ -47,6 +47,7 @@ func (c *Client) Run(ctx context.Context) error {
 
 	var loops sync.WaitGroup
 	loops.Go(func() { c.scheduler.Run(ctx, work) })
+	loops.Go(func() { c.deliverEffects(ctx, work) })
 	loops.Go(func() { redislease.WarnOfEviction(ctx, c.redis, c.config.Logger) })
 	loops.Go(func() { c.every(ctx, c.beatInterval(), "cannot register the jobs", beat.send) })
 	loops.Go(func() {
@@ -106,7 +107,7 @@ func (c *Client) try(ctx context.Context, failure string, do func(context.Contex
 func (c *Client) prune(ctx context.Context) error {
 	ctx, done := context.WithTimeout(ctx, pruneLimit)
 	defer done()
-	return c.store.Prune(ctx, c.config.KeepHistory, c.config.KeepKeys)
+	return errors.Join(c.pruneEffects(ctx), c.store.Prune(ctx, c.config.KeepHistory, c.config.KeepKeys))
 }
 
 func (c *Client) beatInterval() time.Duration { return pollsPerBeat * c.config.PollInterval }
@@ -124,6 +125,9 @@ func (h *heartbeat) send(ctx context.Context) error {
 	c := h.client
 	standing, err := c.agenda.Standing(ctx, "")
 	if err != nil {
+		return err
+	}
+	if err := c.registerProviders(ctx); err != nil {
 		return err
 	}
 	renewal := postgres.Renewal{FreshFor: c.beatInterval() / 2}

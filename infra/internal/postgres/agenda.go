@@ -11,22 +11,17 @@ import (
 
 // Agenda implements [engine.Agenda] for one replica.
 type Agenda struct {
-	Store     *Store
-	Jobs      []Definition
-	Roster    Roster // of Jobs
-	Providers map[string]engine.Guarantees
-	Region    string
-	Version   int
+	Store   *Store
+	Jobs    []Definition
+	Roster  Roster // of Jobs
+	Region  string
+	Version int
 }
 
 var _ engine.Agenda = (*Agenda)(nil)
 
 func (a *Agenda) args() pgx.NamedArgs {
-	providers := []string{}
-	for provider := range a.Providers {
-		providers = append(providers, provider)
-	}
-	return pgx.NamedArgs{"roster": int64(a.Roster), "providers": providers, "region": a.Region, "version": a.Version}
+	return pgx.NamedArgs{"roster": int64(a.Roster), "region": a.Region, "version": a.Version}
 }
 
 // Peek implements [engine.Agenda].
@@ -35,7 +30,7 @@ func (a *Agenda) Peek(ctx context.Context, busy []string) (o engine.Outlook, err
 	args["busy"] = busy
 	b := a.Store.newBatch(args)
 	b.add(walkIndexSQL)
-	b.add(peekSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&o.NextIn, &o.Providers) })
+	b.add(peekSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&o.NextIn) })
 	err = a.Store.Pool.SendBatch(ctx, &b.Batch).Close()
 	return o, err
 }
@@ -134,11 +129,7 @@ const (
 
 	peekSQL = `SELECT least(now() + interval '1 day',
          (SELECT due_at FROM ` + myTicksSQL + ` ORDER BY due_at LIMIT 1),
-         (SELECT due_at FROM ` + myRequestsSQL + ` ORDER BY due_at LIMIT 1)) - now(),
-       ARRAY(SELECT name FROM unnest(@providers::text[]) name WHERE (
-         SELECT due_at FROM jobsafety.effects
-          WHERE namespace = @namespace AND provider = name AND state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN')
-          ORDER BY due_at LIMIT 1) <= now())`
+         (SELECT due_at FROM ` + myRequestsSQL + ` ORDER BY due_at LIMIT 1)) - now()`
 
 	takeSQL = `WITH requests AS MATERIALIZED (
   SELECT ctid FROM ` + myRequestsSQL + ` AND due_at <= now()

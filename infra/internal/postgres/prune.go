@@ -11,8 +11,8 @@ import (
 // pruneBatch bounds the rows that one transaction deletes from a table.
 const pruneBatch = 1000
 
-// Prune deletes history older than history, and the keys of triggers and of final
-// effects older than keys. Any number of replicas may call it at once.
+// Prune deletes history older than history, and the keys of triggers
+// older than keys. Any number of replicas may call it at once.
 func (s *Store) Prune(ctx context.Context, history, keys time.Duration) error {
 	for _, old := range prunable {
 		sql := `DELETE FROM jobsafety.` + old.table + ` WHERE ctid = ANY (ARRAY(
@@ -40,14 +40,11 @@ const (
 	pastHistory = ` < now() - make_interval(secs => @history)`
 	pastKeys    = ` < now() - make_interval(secs => @keys)`
 
-	oldExecution = oursByAge + `started_at` + pastHistory + `
-   AND NOT EXISTS (SELECT FROM jobsafety.effects e
-     WHERE (e.namespace, e.owner) = (x.namespace, x.owner) AND e.state NOT IN ('CONFIRMED', 'DECLINED', 'ABANDONED'))`
+	oldExecution = oursByAge + `started_at` + pastHistory + ` AND NOT ` + hasOpenEffectsSQL
 )
 
 // Resources are never pruned: their tokens are the floor from which Redis heals.
 var prunable = []struct{ table, condition string }{
-	{"effects", ours + `state IN ('CONFIRMED', 'DECLINED', 'ABANDONED') AND due_at` + pastKeys},
 	{"committed_executions", oldExecution},
 	// Without its row, an execution whose claim landed late would be running again.
 	{"uncommitted_executions", oldExecution + `
@@ -62,5 +59,4 @@ var prunable = []struct{ table, condition string }{
      WHERE r.namespace = x.namespace AND 'request:' || r.id = x.trigger_key)
    ELSE done AND created_at` + pastKeys + ` END`},
 	{"jobs", ours + `NOT paused AND seen_at` + pastKeys},
-	{"providers", ours + `seen_at` + pastKeys},
 }

@@ -7,11 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 )
@@ -60,12 +56,9 @@ type Renewal struct {
 	StaleAfter time.Duration // an older row with another definition is replaced; with 0, any is
 }
 
-// Register publishes the replica's jobs and providers, and gives each active tenant its schedules,
+// Register publishes the replica's jobs, and gives each active tenant its schedules,
 // from now on. A replica that may not write replaces no definition, since it could not run the job.
 func (a *Agenda) Register(ctx context.Context, standing Standing, renewal Renewal) error {
-	if err := a.registerProviders(ctx); err != nil {
-		return err
-	}
 	args := a.args()
 	args["jobs"], args["read_at"], args["allowed"] = len(a.Jobs), standing.Now, standing.Allowed
 	args["fresh_for"], args["stale_after"] = renewal.FreshFor.Seconds(), renewal.StaleAfter.Seconds()
@@ -97,20 +90,6 @@ func (a *Agenda) Register(ctx context.Context, standing Standing, renewal Renewa
 		return nil
 	}
 	return err
-}
-
-func (a *Agenda) registerProviders(ctx context.Context) error {
-	if len(a.Providers) == 0 {
-		return nil
-	}
-	args := pgx.NamedArgs{}
-	return a.Store.transact(ctx, durable, args, func(b *batch) {
-		for _, name := range slices.Sorted(maps.Keys(a.Providers)) { // every replica locks the rows in one order
-			promised := a.Providers[name]
-			args["provider"], args["window"], args["lookup"] = name, promised.DeduplicatesFor.Seconds(), promised.CanLookUp
-			b.add(registerProviderSQL)
-		}
-	})
 }
 
 // definitions is the JSON that definitionsSQL reads.
@@ -181,9 +160,4 @@ ON CONFLICT DO NOTHING`
 
 	orphanSQL = ` WHERE namespace = @namespace AND NOT EXISTS (
   SELECT FROM (` + jobTenantsSQL + `) runnable WHERE (job, tenant) = (x.job, x.tenant)`
-
-	registerProviderSQL = `INSERT INTO jobsafety.providers (namespace, provider, deduplicates_for, can_look_up)
-VALUES (@namespace, @provider, make_interval(secs => @window), @lookup)
-ON CONFLICT (namespace, provider) DO UPDATE
-   SET deduplicates_for = excluded.deduplicates_for, can_look_up = excluded.can_look_up, seen_at = now()`
 )

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 )
@@ -38,10 +37,9 @@ func TestOneReplicaRegistersForAllWithTheSameJobs(t *testing.T) {
 
 		peer := agenda(t, w, "@daily", "a", "b")
 		c.change(w, peer)
-		peer.Roster, peer.Providers = postgres.RosterOf(peer.Jobs), map[string]engine.Guarantees{"bank": {}}
+		peer.Roster = postgres.RosterOf(peer.Jobs)
 		et.Must(t, beat(t, peer, hourly))
 		et.Want(t, name+": schedules", et.Value[int](w, schedulesSQL), c.schedules)
-		et.Want(t, name+": providers", et.Value[int](w, `SELECT count(*) FROM jobsafety.providers WHERE namespace = $1`), 1)
 	}
 }
 
