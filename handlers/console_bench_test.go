@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/consolestore"
@@ -136,7 +136,7 @@ func consoleWith(b *testing.B, executions, idleResources int) http.Handler {
 	b.Cleanup(store.Close)
 	log := slog.New(slog.NewTextHandler(b.Output(), nil))
 	return handlers.New(handlers.Config{
-		Gate: lab.Gate{Profiles: []lab.Profile{lab.ProfileProd}}, Health: both.Health, Console: store, Metrics: store.Metrics(log), Log: log,
+		Gate: gate.Gate{Profiles: []gate.Profile{gate.ProfileProd}}, Health: both.Health, Console: store, Metrics: store.Metrics(log), Log: log,
 	})
 }
 

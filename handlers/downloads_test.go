@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 func TestJSONDownloadIsTheRunOnThePage(t *testing.T) {
@@ -31,7 +31,7 @@ func TestJSONDownloadIsTheRunOnThePage(t *testing.T) {
 func TestSVGDownloadStandsAlone(t *testing.T) {
 	v := start(t, gateOpen).visitor()
 	pages := []string{overrun, step(4) + "&view=unsafe", "/flow/LEASE_OVERRUN?step=9"}
-	for _, scenario := range must(lab.BuiltIn())(t) {
+	for _, scenario := range must(scenario.BuiltIn())(t) {
 		pages = append(pages, "/unsafe/flow/"+scenario.Name+"?step="+strconv.Itoa(len(scenario.Moves)))
 	}
 	for _, page := range pages {

@@ -14,7 +14,11 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/explore"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	"github.com/jobsafety/jobsafety/infra/backend"
@@ -68,9 +72,9 @@ func start(t *testing.T, s settings) *dashboard {
 	d := &dashboard{t: t, log: &transcript{}}
 	config := handlers.Config{
 		Version: "test",
-		Gate:    lab.Gate{Profiles: must(lab.ParseProfiles(s.profile))(t), UnsafeEnabled: s.unsafeEnabled},
+		Gate:    gate.Gate{Profiles: must(gate.ParseProfiles(s.profile))(t), UnsafeEnabled: s.unsafeEnabled},
 		Access:  handlers.Access{Workshop: s.workshop},
-		Catalog: must(lab.BuiltIn())(t),
+		Catalog: must(scenario.BuiltIn())(t),
 		Log:     slog.New(slog.NewTextHandler(io.MultiWriter(d.log, t.Output()), &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
 	if s.accounts {
@@ -79,11 +83,11 @@ func start(t *testing.T, s settings) *dashboard {
 	}
 	servers := must(backend.Open(t.Context(), s.servers.DatabaseURL, s.servers.RedisURL))(t)
 	sandboxes := must(sandbox.Start(t.Context(), servers, sandbox.DefaultSweep, config.Log))(t)
-	limits := lab.DefaultLimits()
+	limits := stepper.DefaultLimits()
 	limits.Runs = cmp.Or(s.liveRuns, limits.Runs)
 	d.worlds = &watchedWorlds{real: sandboxes}
-	stepper := lab.NewStepper(d.worlds, sandboxes, config.Gate, limits, config.Log)
-	explorer := lab.NewExplorer(d.worlds, config.Gate)
+	stepper := stepper.New(d.worlds, sandboxes, config.Gate, limits, config.Log)
+	explorer := explore.New(d.worlds, config.Gate)
 	drills := drill.NewRunner(config.Gate, d.log)
 	production := must(consolestore.Open(t.Context(), servers))(t)
 	config.Health, config.Console, config.Metrics = servers.Health, production, production.Metrics(config.Log)
@@ -113,14 +117,14 @@ type watchedWorlds struct {
 	beforeOpen            atomic.Pointer[func() error]
 }
 
-func (w *watchedWorlds) Open(ctx context.Context, spec lab.Spec) (lab.World, error) {
+func (w *watchedWorlds) Open(ctx context.Context, spec scenario.Spec) (lab.World, error) {
 	if hook := w.beforeOpen.Swap(nil); hook != nil {
 		if err := (*hook)(); err != nil {
 			return nil, err
 		}
 	}
 	w.opened.Add(1)
-	if spec.Mode() == lab.Unsafe {
+	if spec.Mode() == gate.Unsafe {
 		w.unsafe.Add(1)
 	}
 	world, err := w.real.Open(ctx, spec)
@@ -138,7 +142,7 @@ type watchedWorld struct {
 	moves *atomic.Int64
 }
 
-func (w watchedWorld) Play(ctx context.Context, move lab.Move) (lab.Trace, error) {
+func (w watchedWorld) Play(ctx context.Context, move scenario.Move) (lab.Evidence, error) {
 	w.moves.Add(1)
 	return w.World.Play(ctx, move)
 }

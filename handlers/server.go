@@ -11,7 +11,11 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/console"
 	"github.com/jobsafety/jobsafety/domain/drill"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/health"
+	"github.com/jobsafety/jobsafety/domain/lab/explore"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	consoleroutes "github.com/jobsafety/jobsafety/handlers/console"
 	drillroutes "github.com/jobsafety/jobsafety/handlers/drill"
 	labroutes "github.com/jobsafety/jobsafety/handlers/lab"
@@ -23,14 +27,14 @@ import (
 // Config is what the routes need. With the lab off, Stepper, Explorer and Archive are not used; nor is Drills, unless the gate is open.
 type Config struct {
 	Version  string
-	Gate     lab.Gate
+	Gate     gate.Gate
 	Access   Access
-	Catalog  lab.Catalog
-	Stepper  *lab.Stepper
-	Explorer *lab.Explorer
-	Archive  lab.Archive
+	Catalog  scenario.Catalog
+	Stepper  *stepper.Stepper
+	Explorer *explore.Explorer
+	Archive  stepper.Archive
 	Drills   drill.Runner
-	Health   func(context.Context) lab.Health
+	Health   func(context.Context) health.Report
 	Console  console.Store
 	Metrics  http.Handler
 	Log      *slog.Logger

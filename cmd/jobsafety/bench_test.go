@@ -17,7 +17,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
 	"github.com/jobsafety/jobsafety/infra/servertest"
@@ -70,13 +71,13 @@ func BenchmarkTenThousandRuns(b *testing.B) {
 	v := bench.visitor()
 	thousand := func() (runs, bare servertest.Timings) {
 		for i := range 1000 {
-			scenario := bench.scenarios[i%len(bench.scenarios)]
-			path := "/api/job-safety/" + []string{"", "unsafe/"}[i/len(bench.scenarios)%2] + "scenarios/" + scenario.Name + "/run"
+			script := bench.scenarios[i%len(bench.scenarios)]
+			path := "/api/job-safety/" + []string{"", "unsafe/"}[i/len(bench.scenarios)%2] + "scenarios/" + script.Name + "/run"
 			runs, bare = append(runs, v.time(http.MethodPost, path)), append(bare, bench.baseline.Time())
 			if i%7 == 0 { // someone leaves a side-by-side run just before its end
 				stranger := v
 				stranger.client = &http.Client{Transport: v.client.Transport}
-				stranger.time(http.MethodGet, stepPath(scenario, len(scenario.Moves)-1))
+				stranger.time(http.MethodGet, stepPath(script, len(script.Moves)-1))
 			}
 		}
 		return runs, bare
@@ -85,7 +86,7 @@ func BenchmarkTenThousandRuns(b *testing.B) {
 		for n := 1; n <= 10; n++ {
 			runs, bare := thousand()
 			rows, keys := bench.stored()
-			if live := lab.DefaultLimits().Runs; rows > sandbox.KeptRuns+live*rowsPerRun || keys > live*keysPerRun {
+			if live := stepper.DefaultLimits().Runs; rows > sandbox.KeptRuns+live*rowsPerRun || keys > live*keysPerRun {
 				b.Errorf("after %d runs there are %d rows and %d keys", n*1000, rows, keys)
 			}
 			if name, ok := map[int]string{2: "early", 10: "late"}[n]; ok { // the first thousand fill the lab
@@ -113,7 +114,7 @@ type bench struct {
 	servers   *localserver.Servers
 	server    *running
 	baseline  *servertest.Baseline
-	scenarios lab.Catalog
+	scenarios scenario.Catalog
 }
 
 func newBench(b *testing.B) bench {
@@ -124,19 +125,19 @@ func newBench(b *testing.B) bench {
 			b.Errorf("the server had trouble:\n%s", log)
 		}
 	})
-	return bench{b, servers, server, servertest.NewBaseline(b, servers.DatabaseURL), must(lab.BuiltIn())(b)[:lab.CoreScenarios]}
+	return bench{b, servers, server, servertest.NewBaseline(b, servers.DatabaseURL), must(scenario.BuiltIn())(b)[:scenario.CoreScenarios]}
 }
 
-func stepPath(scenario *lab.Scenario, step int) string {
-	return fmt.Sprintf("/unsafe/flow/%s?step=%d", scenario.Name, step)
+func stepPath(script *scenario.Scenario, step int) string {
+	return fmt.Sprintf("/unsafe/flow/%s?step=%d", script.Name, step)
 }
 
 // tour presses Next through the six scenarios. It restarts each, or its steps would come from the recording.
 func (b bench) tour(v benchVisitor, stepped func(time.Duration)) {
-	for _, scenario := range b.scenarios {
-		v.time(http.MethodPost, "/unsafe/flow/"+scenario.Name+"/restart")
-		for step := range len(scenario.Moves) {
-			stepped(v.time(http.MethodGet, stepPath(scenario, step+1)))
+	for _, script := range b.scenarios {
+		v.time(http.MethodPost, "/unsafe/flow/"+script.Name+"/restart")
+		for step := range len(script.Moves) {
+			stepped(v.time(http.MethodGet, stepPath(script, step+1)))
 		}
 	}
 }

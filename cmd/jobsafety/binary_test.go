@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
@@ -81,7 +81,7 @@ func TestSecondCopy(t *testing.T) {
 func TestRunNeedsNoSetUpAndLeavesNothing(t *testing.T) {
 	m := newMachine(t)
 	r := m.spawn(unsafely("run", "lease-overrun", "--mode=unsafe", "--json")...).wait().expect(1)
-	if final := decode[lab.Report](r).FinalSummary; final != 41 {
+	if final := decode[narrate.Report](r).FinalSummary; final != 41 {
 		t.Errorf("the final summary is %d, want 41", final)
 	}
 	expectPhrases(t, "the progress", r.stderr, "Starting PostgreSQL")

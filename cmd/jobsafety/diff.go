@@ -3,18 +3,18 @@ package main
 import (
 	"context"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/views/terminal"
 )
 
 type diffCommand struct{ scenarioArgs }
 
 func (c diffCommand) Run(ctx context.Context, p process) error {
-	spec, gate, err := c.spec(p, lab.Unsafe)
+	spec, allowed, err := c.spec(p, gate.Unsafe)
 	if err != nil {
 		return err
 	}
-	stack, err := p.start(ctx, gate, false)
+	stack, err := p.start(ctx, allowed, false)
 	if err != nil {
 		return err
 	}

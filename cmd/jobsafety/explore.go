@@ -8,7 +8,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/explore"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/views/terminal"
 )
 
@@ -27,11 +30,11 @@ type exploreCommand struct {
 }
 
 func (c exploreCommand) Run(ctx context.Context, p process) error {
-	spec, bounds, gate, err := c.search(p)
+	spec, bounds, allowed, err := c.search(p)
 	if err != nil {
 		return err
 	}
-	stack, err := p.start(ctx, gate, false)
+	stack, err := p.start(ctx, allowed, false)
 	if err != nil {
 		return err
 	}
@@ -55,34 +58,34 @@ func (c exploreCommand) Run(ctx context.Context, p process) error {
 }
 
 // search checks everything that can be checked before a server is started.
-func (c exploreCommand) search(p process) (spec lab.Spec, bounds lab.Bounds, gate lab.Gate, err error) {
-	without, err := lab.ParseSafeguards(c.Without...)
+func (c exploreCommand) search(p process) (spec scenario.Spec, bounds scenario.Bounds, allowed gate.Gate, err error) {
+	without, err := scenario.ParseSafeguards(c.Without...)
 	if err != nil {
-		return spec, bounds, gate, err
+		return spec, bounds, allowed, err
 	}
-	if spec, gate, err = c.spec(p, lab.Spec{Without: without}.Mode()); err != nil {
-		return spec, bounds, gate, err
+	if spec, allowed, err = c.spec(p, scenario.Spec{Without: without}.Mode()); err != nil {
+		return spec, bounds, allowed, err
 	}
 	spec.Without, bounds = without, spec.Scenario.Bounds
 	for name, text := range map[string]string{"workers": c.Workers, "faults": c.Faults, "switches": c.Switches, "seconds": c.Seconds} {
 		if bounds, err = bounds.With(name, text); err != nil {
-			return spec, bounds, gate, fmt.Errorf("--%w", err)
+			return spec, bounds, allowed, fmt.Errorf("--%w", err)
 		}
 	}
 	if _, err := os.Stat(c.Save); err == nil {
-		return spec, bounds, gate, fmt.Errorf("--save: %q exists, and is not overwritten; choose another name", c.Save)
+		return spec, bounds, allowed, fmt.Errorf("--save: %q exists, and is not overwritten; choose another name", c.Save)
 	}
 	if folder, err := os.Stat(filepath.Dir(c.Save)); err != nil || !folder.IsDir() {
-		return spec, bounds, gate, fmt.Errorf("--save: there is no folder %q", filepath.Dir(c.Save))
+		return spec, bounds, allowed, fmt.Errorf("--save: there is no folder %q", filepath.Dir(c.Save))
 	}
-	return spec, bounds, gate, nil
+	return spec, bounds, allowed, nil
 }
 
 // follow reports progress until the search ends, and cancels it if ctx does first.
-func follow(ctx context.Context, p process, explorer *lab.Explorer, spec lab.Spec, bounds lab.Bounds) (lab.Exploration, error) {
+func follow(ctx context.Context, p process, explorer *explore.Explorer, spec scenario.Spec, bounds scenario.Bounds) (explore.Exploration, error) {
 	ended, err := explorer.Start(ctx, spec, bounds)
 	if err != nil {
-		return lab.Exploration{}, err
+		return explore.Exploration{}, err
 	}
 	defer context.AfterFunc(ctx, func() { explorer.Cancel(spec) })()
 	for {
@@ -97,7 +100,7 @@ func follow(ctx context.Context, p process, explorer *lab.Explorer, spec lab.Spe
 	}
 }
 
-func (c exploreCommand) print(ctx context.Context, p process, stepper *lab.Stepper, found lab.Exploration) error {
+func (c exploreCommand) print(ctx context.Context, p process, stepper *stepper.Stepper, found explore.Exploration) error {
 	if c.JSON {
 		return printJSON(p.stdout, found.Report())
 	}
@@ -111,7 +114,7 @@ func (c exploreCommand) print(ctx context.Context, p process, stepper *lab.Stepp
 	return terminal.Steps(p.stdout, run)
 }
 
-func (c exploreCommand) save(p process, found lab.Exploration) error {
+func (c exploreCommand) save(p process, found explore.Exploration) error {
 	if c.Save == "" {
 		return nil
 	}

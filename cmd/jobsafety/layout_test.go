@@ -45,7 +45,11 @@ func within(path string, roots ...string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
 }
 
+// exception is the one package below infra that may use handlers and views: it mounts the console in a user's program.
+const exception = "infra/jobs/jobsconsole"
+
 func TestImportsRunOneWay(t *testing.T) {
+	t.Parallel()
 	var (
 		drivers = []string{"database/sql", "github.com/jackc", "github.com/jmoiron", "github.com/redis", "github.com/golang-migrate"}
 		echo    = []string{"github.com/labstack"}
@@ -53,22 +57,108 @@ func TestImportsRunOneWay(t *testing.T) {
 		io      = []string{"net/http", "os"}
 	)
 	for dir, forbidden := range map[string][]string{
-		"handlers":         slices.Concat(drivers, []string{"cmd", "infra", "migrations"}),
-		"views":            slices.Concat(drivers, echo, io, []string{"cmd", "infra", "migrations", "handlers"}),
-		"static":           slices.Concat(drivers, web, []string{"cmd", "infra", "migrations", "handlers", "views"}),
-		"domain":           slices.Concat(drivers, web, io, []string{"cmd", "infra", "migrations", "handlers", "views", "static"}),
-		"domain/engine":    {"domain/lab", "domain/invariant"},
-		"domain/invariant": {"domain/lab"},
-		"infra":            slices.Concat(web, []string{"cmd", "handlers", "views", "static"}),
-		"infra/internal":   {"domain/lab", "infra/sandbox"},
-		// Of this module it reaches only the engine, its adapters and the migrations.
-		"infra/jobs": {"domain/lab", "domain/invariant", "infra/sandbox", "infra/backend", "infra/localserver", "infra/servertest"},
+		"handlers": slices.Concat(drivers, []string{"cmd", "infra", "migrations"}),
+		"views":    slices.Concat(drivers, echo, io, []string{"cmd", "infra", "migrations", "handlers"}),
+		"static":   slices.Concat(drivers, web, []string{"cmd", "infra", "migrations", "handlers", "views"}),
+		"domain":   slices.Concat(drivers, web, io, []string{"cmd", "infra", "migrations", "handlers", "views", "static"}),
+		"infra":    slices.Concat(web, []string{"cmd", "handlers", "views", "static"}),
 	} {
 		for name, source := range productFiles(t, dir) {
 			for _, imported := range imports(t, name, source) {
-				if within(imported, forbidden...) {
+				excepted := within(name, exception) && (within(imported, web...) || within(imported, "handlers", "views", "static"))
+				if within(imported, forbidden...) && !excepted {
 					t.Errorf("%s imports %s", name, imported)
 				}
+			}
+		}
+	}
+}
+
+// importGraph maps each of the module's packages to those of the module that it imports.
+func importGraph(t *testing.T) map[string][]string {
+	graph, roots := map[string][]string{}, []string{"cmd", "domain", "handlers", "infra", "migrations", "static", "views"}
+	for _, root := range roots {
+		for name, source := range productFiles(t, root) {
+			for _, imported := range imports(t, name, source) {
+				if within(imported, roots...) {
+					graph[path.Dir(name)] = append(graph[path.Dir(name)], imported)
+				}
+			}
+		}
+	}
+	return graph
+}
+
+// route is a chain of imports from a package to one within the targets, or nil.
+func route(graph map[string][]string, from string, targets []string, seen map[string]bool) []string {
+	if within(from, targets...) {
+		return []string{from}
+	}
+	seen[from] = true
+	for _, next := range graph[from] {
+		if !seen[next] {
+			if rest := route(graph, next, targets, seen); rest != nil {
+				return append([]string{from}, rest...)
+			}
+		}
+	}
+	return nil
+}
+
+func TestPartsStayApart(t *testing.T) {
+	t.Parallel()
+	var (
+		theLab    = []string{"domain/lab", "infra/sandbox", "handlers/lab", "views/lab"}
+		theDrill  = []string{"domain/drill", "infra/drillrun", "handlers/drill", "views/drill"}
+		theCheck  = []string{"domain/check", "infra/checkrun", "handlers/check", "views/check"}
+		console   = []string{"domain/console", "infra/consolestore", "handlers/console", "views/console"}
+		theEngine = []string{"domain/engine", "infra/jobs", "infra/internal/postgres", "infra/internal/redislease"}
+		tools     = slices.Concat(theLab, theDrill, theCheck, []string{"domain/invariant", "infra/harness", "infra/localserver", "infra/servertest"})
+	)
+	// No package within a key reaches one within its value, directly or through others.
+	apart := map[string][]string{
+		"domain/engine":    slices.Concat(tools, console),
+		"domain/invariant": slices.Concat(theLab, theDrill, theCheck, console),
+		"domain/check":     slices.Concat(theLab, theDrill, console),
+		"domain/drill":     slices.Concat(theLab, theCheck, console),
+		"domain/lab":       slices.Concat(theDrill, theCheck, console),
+		"infra/harness":    slices.Concat(theLab, console),
+		"infra/checkrun":   theLab,
+		"infra/jobs":       tools,
+		"views/diagram":    slices.Concat(theLab, theEngine, theCheck),
+		"views/layout":     theLab,
+		"handlers/layout":  theLab,
+	}
+	for _, dir := range []string{"domain/trace", "domain/input", "domain/gate", "domain/health"} {
+		apart[dir] = slices.Concat(tools, console, theEngine)
+	}
+	for _, dir := range append(console, "infra/internal/postgres", "infra/internal/redislease", "infra/internal/webhook") {
+		apart[dir] = tools
+	}
+	graph := importGraph(t)
+	for pkg := range graph {
+		for dir, forbidden := range apart {
+			if !within(pkg, dir) || within(pkg, "infra/consolestore/consoletest") { // which starts servers for tests
+				continue
+			}
+			if found := route(graph, pkg, forbidden, map[string]bool{}); found != nil {
+				t.Error(strings.Join(found, " imports "))
+			}
+		}
+	}
+}
+
+func TestTheLabIsLayered(t *testing.T) {
+	t.Parallel()
+	// A package imports only those of a lower level.
+	levels := map[string]int{"domain/lab/scenario": 1, "domain/lab": 2, "domain/lab/narrate": 3, "domain/lab/stepper": 4, "domain/lab/explore": 4}
+	for pkg, imported := range importGraph(t) {
+		if within(pkg, "domain/lab") && levels[pkg] == 0 {
+			t.Errorf("%s has no level", pkg)
+		}
+		for _, other := range imported {
+			if levels[pkg] > 0 && levels[other] >= levels[pkg] {
+				t.Errorf("%s imports %s", pkg, other)
 			}
 		}
 	}

@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
 	"github.com/jobsafety/jobsafety/views/terminal"
 )
 
@@ -16,15 +19,15 @@ type runCommand struct {
 }
 
 func (c runCommand) Run(ctx context.Context, p process) error {
-	mode, err := lab.Choose("mode", c.Mode, []lab.Mode{lab.Safe, lab.Unsafe})
+	mode, err := input.Choose("mode", c.Mode, []gate.Mode{gate.Safe, gate.Unsafe})
 	if err != nil {
 		return err
 	}
-	spec, gate, err := c.spec(p, mode)
+	spec, allowed, err := c.spec(p, mode)
 	if err != nil {
 		return err
 	}
-	stack, err := p.start(ctx, gate, false)
+	stack, err := p.start(ctx, allowed, false)
 	if err != nil {
 		return err
 	}
@@ -35,7 +38,7 @@ func (c runCommand) Run(ctx context.Context, p process) error {
 		return err
 	}
 	if c.JSON {
-		err = printJSON(p.stdout, run.Report())
+		err = printJSON(p.stdout, narrate.ReportOf(run))
 	} else {
 		err = terminal.Run(p.stdout, run, c.Verbose)
 	}

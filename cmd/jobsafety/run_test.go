@@ -8,7 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 func decode[T any](r result) (value T) {
@@ -35,13 +37,13 @@ func TestRunAndDiffPrintWhatHappened(t *testing.T) {
 
 func TestJSONFollowsTheFirstToken(t *testing.T) {
 	useSharedServers(t)
-	unsafe := decode[lab.Report](jobsafety(t, unsafely("run", "lease-overrun", "--mode=unsafe", "--json", "--first-token=700")...).expect(1))
-	if unsafe.Mode != lab.Unsafe || unsafe.ExpectedSummary != 701 || unsafe.FinalSummary != 700 {
+	unsafe := decode[narrate.Report](jobsafety(t, unsafely("run", "lease-overrun", "--mode=unsafe", "--json", "--first-token=700")...).expect(1))
+	if unsafe.Mode != gate.Unsafe || unsafe.ExpectedSummary != 701 || unsafe.FinalSummary != 700 {
 		t.Errorf("the run is %+v", unsafe)
 	}
 	t.Setenv("JOBSAFETY_FIRST_TOKEN", "900")
 	t.Setenv("JOBSAFETY_JSON", "1")
-	diff := decode[lab.DiffReport](jobsafety(t, unsafely("diff", "lease-overrun")...).expect(0))
+	diff := decode[narrate.DiffReport](jobsafety(t, unsafely("diff", "lease-overrun")...).expect(0))
 	if diff.Safe.FinalSummary != 901 || diff.Unsafe.FinalSummary != 900 || diff.DivergesAt == nil || *diff.DivergesAt != 8 {
 		t.Errorf("the diff is %+v", diff)
 	}
@@ -64,7 +66,7 @@ func TestScenarioFiles(t *testing.T) {
 	for name, text := range map[string]string{
 		"calm.yaml": calmScenario, "calm": calmScenario, "lease-overrun": calmScenario, "empty.yaml": "",
 		"bad.yaml":  strings.Replace(calmScenario, "run A", "run Z", 1),
-		"huge.yaml": calmScenario + strings.Repeat("#", lab.MaxFileSize),
+		"huge.yaml": calmScenario + strings.Repeat("#", scenario.MaxFileSize),
 	} {
 		check(t, os.WriteFile(name, []byte(text), 0o600))
 	}

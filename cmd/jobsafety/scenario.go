@@ -9,7 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // scenarioArgs are shared by the commands that play a scenario.
@@ -20,28 +21,28 @@ type scenarioArgs struct {
 }
 
 // spec checks everything that can be checked before a server is started.
-func (a scenarioArgs) spec(p process, mode lab.Mode) (lab.Spec, lab.Gate, error) {
-	gate, gateErr := p.gate()
+func (a scenarioArgs) spec(p process, mode gate.Mode) (scenario.Spec, gate.Gate, error) {
+	allowed, gateErr := p.gate()
 	if gateErr == nil {
-		gateErr = gate.Admit(mode)
+		gateErr = allowed.Admit(mode)
 	}
-	scenario, scenarioErr := loadScenario(a.Scenario)
-	firstToken, tokenErr := lab.ParseFirstToken(a.FirstToken)
+	script, scenarioErr := loadScenario(a.Scenario)
+	firstToken, tokenErr := scenario.ParseFirstToken(a.FirstToken)
 	if err := errors.Join(scenarioErr, tokenErr, gateErr); err != nil {
-		return lab.Spec{}, gate, err
+		return scenario.Spec{}, allowed, err
 	}
-	return scenario.Spec(mode, firstToken), gate, nil
+	return script.Spec(mode, firstToken), allowed, nil
 }
 
 // loadScenario prefers a built-in name, so that a stray file cannot shadow one.
-func loadScenario(nameOrPath string) (*lab.Scenario, error) {
-	catalog, err := lab.BuiltIn()
+func loadScenario(nameOrPath string) (*scenario.Scenario, error) {
+	catalog, err := scenario.BuiltIn()
 	if err != nil {
 		return nil, err
 	}
-	scenario, unknown := catalog.Find(nameOrPath)
+	script, unknown := catalog.Find(nameOrPath)
 	if unknown == nil {
-		return scenario, nil
+		return script, nil
 	}
 	if _, err := os.Stat(nameOrPath); err != nil && !strings.ContainsAny(nameOrPath, "./") {
 		return nil, unknown
@@ -50,8 +51,8 @@ func loadScenario(nameOrPath string) (*lab.Scenario, error) {
 }
 
 // loadCatalog is the built-in scenarios, and after them those in dir, if one is given.
-func loadCatalog(dir string) (lab.Catalog, error) {
-	catalog, err := lab.BuiltIn()
+func loadCatalog(dir string) (scenario.Catalog, error) {
+	catalog, err := scenario.BuiltIn()
 	if err != nil || dir == "" {
 		return catalog, err
 	}
@@ -67,31 +68,31 @@ func loadCatalog(dir string) (lab.Catalog, error) {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
-		if scenario, err := readScenario(path); err != nil {
+		if script, err := readScenario(path); err != nil {
 			mistakes = append(mistakes, err)
-		} else if larger, err := catalog.With(scenario); err != nil {
+		} else if larger, err := catalog.With(script); err != nil {
 			mistakes = append(mistakes, fmt.Errorf("%q: %w", path, err))
 		} else {
 			catalog = larger
 		}
 	}
-	if mistakes == nil && len(catalog) == lab.BuiltInScenarios {
+	if mistakes == nil && len(catalog) == scenario.BuiltInScenarios {
 		return nil, fmt.Errorf("--scenarios: there is no .yaml or .yml file in %q", dir)
 	}
 	return catalog, errors.Join(mistakes...)
 }
 
-func readScenario(path string) (*lab.Scenario, error) {
+func readScenario(path string) (*scenario.Scenario, error) {
 	file, err := os.Open(path)
 	var data []byte
 	if err == nil {
 		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, lab.MaxFileSize+1))
+		data, err = io.ReadAll(io.LimitReader(file, scenario.MaxFileSize+1))
 	}
 	if failed, ok := errors.AsType[*os.PathError](err); ok {
 		return nil, fmt.Errorf("cannot read the scenario file %q: %w", path, failed.Err)
 	}
-	return lab.Parse(path, data)
+	return scenario.Parse(path, data)
 }
 
 func printJSON[T any](w io.Writer, value T) error {

@@ -12,7 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/consolestore"
 	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
@@ -123,7 +124,7 @@ func (c serveCommand) listen(ctx context.Context, access handlers.Access) (net.L
 	}
 	host, port, _ := net.SplitHostPort(address) // on an error the port is empty
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return nil, fmt.Errorf("--listen %s is not HOST:PORT, such as 127.0.0.1:8080", lab.Quote(c.Listen))
+		return nil, fmt.Errorf("--listen %s is not HOST:PORT, such as 127.0.0.1:8080", input.Quote(c.Listen))
 	}
 	if !access.HasAccounts() && !handlers.IsLoopback(host) {
 		return nil, fmt.Errorf("--listen %s would let other machines in; add --operator name:password, or listen on 127.0.0.1", c.Listen)
@@ -135,8 +136,8 @@ func (c serveCommand) listen(ctx context.Context, access handlers.Access) (net.L
 	return listener, err
 }
 
-func announce(p process, gate lab.Gate, address net.Addr) {
-	if err := gate.Admit(lab.Unsafe); err != nil {
+func announce(p process, allowed gate.Gate, address net.Addr) {
+	if err := allowed.Admit(gate.Unsafe); err != nil {
 		fmt.Fprintf(p.stderr, "The dashboard is ready. Ctrl-C stops it.\nNote that %v.\n", err)
 	} else {
 		fmt.Fprintln(p.stderr, "The dashboard is ready, with SAFE and UNSAFE runs. Ctrl-C stops it.")

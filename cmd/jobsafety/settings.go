@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/handlers"
 )
 
@@ -22,9 +22,9 @@ type settings struct {
 	Workshop      bool     `help:"With the gate open, let viewers step and diff UNSAFE too."`
 }
 
-func (s *settings) gate() (lab.Gate, error) {
-	profiles, err := lab.ParseProfiles(strings.Join(s.Profile, ","))
-	return lab.Gate{Profiles: profiles, UnsafeEnabled: s.UnsafeEnabled}, err
+func (s *settings) gate() (gate.Gate, error) {
+	profiles, err := gate.ParseProfiles(strings.Join(s.Profile, ","))
+	return gate.Gate{Profiles: profiles, UnsafeEnabled: s.UnsafeEnabled}, err
 }
 
 // access splits at line ends only, so that a password may hold commas, colons and spaces.

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/explore"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
@@ -17,13 +19,13 @@ type stack struct {
 	servers  *localserver.Servers
 	backend  *backend.Backend
 	worlds   *sandbox.Lab
-	stepper  *lab.Stepper
-	explorer *lab.Explorer
+	stepper  *stepper.Stepper
+	explorer *explore.Explorer
 	closers  []func()
 }
 
 // start takes whether private servers should keep their data when no directory is given.
-func (p process) start(ctx context.Context, gate lab.Gate, keepData bool) (_ *stack, err error) {
+func (p process) start(ctx context.Context, allowed gate.Gate, keepData bool) (_ *stack, err error) {
 	s := &stack{}
 	defer func() {
 		if err != nil {
@@ -44,14 +46,14 @@ func (p process) start(ctx context.Context, gate lab.Gate, keepData bool) (_ *st
 	if p.RedisURL != "" {
 		s.backend.WarnOfEviction(ctx, p.log)
 	}
-	if !gate.LabOn() {
+	if !allowed.LabOn() {
 		return s, nil
 	}
 	if s.worlds, err = sandbox.Start(ctx, s.backend, sandbox.DefaultSweep, p.log); err != nil {
 		return nil, err
 	}
-	s.stepper = lab.NewStepper(s.worlds, s.worlds, gate, lab.DefaultLimits(), p.log)
-	s.explorer = lab.NewExplorer(s.worlds, gate)
+	s.stepper = stepper.New(s.worlds, s.worlds, allowed, stepper.DefaultLimits(), p.log)
+	s.explorer = explore.New(s.worlds, allowed)
 	s.closers = append(s.closers, s.worlds.Close, s.stepper.Close, s.explorer.Close)
 	return s, nil
 }

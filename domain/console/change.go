@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/jobsafety/jobsafety/domain/input"
 )
 
 // Action is a kind of change, named as the audit log stores it.
@@ -91,7 +93,7 @@ func Propose(ctx context.Context, r Reader, request Request) (Proposal, error) {
 	case MoveHome, RaiseCheckpointSchema, RaiseMinWriter, AdvanceEpoch:
 		err = p.forMarkers(ctx, r)
 	default:
-		err = InputError("there is no such action; start from a button in the console")
+		err = input.Error("there is no such action; start from a button in the console")
 	}
 	return p, err
 }
@@ -136,11 +138,11 @@ func (c *Confirmation) validate() error {
 	c.Reason, c.Receipt = strings.TrimSpace(c.Reason), strings.TrimSpace(c.Receipt)
 	switch {
 	case c.Submission == "" || len(c.Submission) > 64:
-		return InputError("a change must be sent from its confirmation page")
+		return input.Error("a change must be sent from its confirmation page")
 	case c.Reason == "":
-		return InputError("give a reason; it goes into the audit log")
+		return input.Error("give a reason; it goes into the audit log")
 	case utf8.RuneCountInString(c.Reason) > MaxText, utf8.RuneCountInString(c.Receipt) > MaxText:
-		return InputError(fmt.Sprintf("a reason or a receipt may have %d characters", MaxText))
+		return input.Error(fmt.Sprintf("a reason or a receipt may have %d characters", MaxText))
 	}
 	return nil
 }

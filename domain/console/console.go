@@ -85,17 +85,7 @@ var (
 	ErrTooSlow = errors.New("PostgreSQL did not finish in time; narrow the filter, or try again")
 )
 
-// InputError says what is wrong with what a person typed.
-type InputError string
-
-func (e InputError) Error() string { return string(e) }
-
 // ConflictError says why the subject's present state does not allow a change.
 type ConflictError string
 
 func (e ConflictError) Error() string { return string(e) }
-
-// DownError names the server that does not answer.
-type DownError string
-
-func (e DownError) Error() string { return string(e) + " is not answering" }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/jobsafety/jobsafety/domain/input"
 )
 
 // maxName bounds the bytes of a tenant's or a region's name.
@@ -52,7 +54,7 @@ func (p *Proposal) forRun(ctx context.Context, r Reader, job Job) error {
 		p.Detail = fmt.Sprintf("for every active tenant (%d)", job.LaneCount)
 		p.Seen += p.Detail
 	case p.Value != "" && !job.PerTenant:
-		return InputError("this job does not run per tenant")
+		return input.Error("this job does not run per tenant")
 	default:
 		lanes, err := r.Lanes(ctx, job.Name, p.Value)
 		switch {
@@ -184,7 +186,7 @@ func (p *Proposal) forMarkers(ctx context.Context, r Reader) (err error) {
 func (p *Proposal) forRollout(m Markers) error {
 	version, err := strconv.ParseInt(p.Value, 10, 32)
 	if err != nil {
-		return InputError("a version is a whole number below 2,147,483,648")
+		return input.Error("a version is a whole number below 2,147,483,648")
 	}
 	p.Version = int(version)
 	current := m.CheckpointSchema
@@ -209,7 +211,7 @@ func (p *Proposal) forRollout(m Markers) error {
 // checkName refuses what would look like another name on a page.
 func checkName(kind, name string) error {
 	if name == "" || len(name) > maxName || name != strings.TrimSpace(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return InputError(fmt.Sprintf("a %s's name has 1 to %d bytes, with no control character and no space at either end", kind, maxName))
+		return input.Error(fmt.Sprintf("a %s's name has 1 to %d bytes, with no control character and no space at either end", kind, maxName))
 	}
 	return nil
 }

@@ -13,7 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/input"
 )
 
 // Limits and defaults. MaxWorkers keeps the pools within PostgreSQL's 100
@@ -39,7 +40,7 @@ const (
 
 // Options is everything that a person chooses.
 type Options struct {
-	Mode     lab.Mode
+	Mode     gate.Mode
 	Workers  int
 	Duration time.Duration
 	Seed     int64
@@ -49,17 +50,17 @@ type Options struct {
 // Request is Options as typed. An empty field takes its default, and an empty seed is drawn at random.
 type Request struct{ Mode, Workers, Duration, Seed string }
 
-// Parse reports every mistake at once, as a [lab.InputError].
+// Parse reports every mistake at once, as a [input.Error].
 func (r Request) Parse() (Options, error) {
 	or := func(text, fallback string) string { return cmp.Or(strings.TrimSpace(text), fallback) }
 	drawn := 1 + rand.IntN(999_999) //nolint:gosec // a seed is no secret
 
-	mode, modeErr := lab.Choose("mode", or(r.Mode, string(lab.Safe)), []lab.Mode{lab.Safe, lab.Unsafe})
-	workers, workersErr := lab.ParseNumber("workers", or(r.Workers, strconv.Itoa(DefaultWorkers)), MinWorkers, MaxWorkers)
+	mode, modeErr := input.Choose("mode", or(r.Mode, string(gate.Safe)), []gate.Mode{gate.Safe, gate.Unsafe})
+	workers, workersErr := input.ParseNumber("workers", or(r.Workers, strconv.Itoa(DefaultWorkers)), MinWorkers, MaxWorkers)
 	duration, durationErr := parseDuration(or(r.Duration, DefaultDuration.String()))
-	seed, seedErr := lab.ParseNumber("the seed", or(r.Seed, strconv.Itoa(drawn)), 0, MaxSeed)
+	seed, seedErr := input.ParseNumber("the seed", or(r.Seed, strconv.Itoa(drawn)), 0, MaxSeed)
 	if err := errors.Join(modeErr, workersErr, durationErr, seedErr); err != nil {
-		return Options{}, lab.InputError(strings.ReplaceAll(err.Error(), "\n", "; "))
+		return Options{}, input.Error(strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 	return Options{Mode: mode, Workers: int(workers), Duration: duration, Seed: seed}, nil
 }
@@ -75,7 +76,7 @@ func parseDuration(text string) (time.Duration, error) {
 	duration, err := time.ParseDuration(short)
 	if err != nil || duration < MinDuration || duration > MaxDuration {
 		return 0, fmt.Errorf("the duration must be from %s to %s, such as 30s or 2m, not %s",
-			DurationText(MinDuration), DurationText(MaxDuration), lab.Quote(text))
+			DurationText(MinDuration), DurationText(MaxDuration), input.Quote(text))
 	}
 	return duration, nil
 }

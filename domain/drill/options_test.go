@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/input"
 )
 
 func TestOptionsAreReadAsPeopleTypeThem(t *testing.T) {
 	got, err := drill.Request{Mode: "Unsafe", Workers: " 3", Duration: "30", Seed: "0"}.Parse()
-	if want := (drill.Options{Mode: lab.Unsafe, Workers: 3, Duration: 30 * time.Second}); err != nil || got != want {
+	if want := (drill.Options{Mode: gate.Unsafe, Workers: 3, Duration: 30 * time.Second}); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 	for _, text := range []string{"90", "90s", "1m30s", "1.5m", "90 seconds", "1.5 MIN"} {
@@ -21,7 +22,7 @@ func TestOptionsAreReadAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 	got, err = drill.Request{}.Parse()
-	if err != nil || got.Mode != lab.Safe || got.Workers != drill.DefaultWorkers || got.Duration != drill.DefaultDuration || got.Seed == 0 {
+	if err != nil || got.Mode != gate.Safe || got.Workers != drill.DefaultWorkers || got.Duration != drill.DefaultDuration || got.Seed == 0 {
 		t.Errorf("the defaults are %+v, %v", got, err)
 	}
 }
@@ -37,7 +38,7 @@ func TestEveryBadOptionIsNamed(t *testing.T) {
 		{Duration: "-30s"}: {`not "-30s"`},
 	} {
 		_, err := request.Parse()
-		input, _ := errors.AsType[lab.InputError](err)
+		input, _ := errors.AsType[input.Error](err)
 		for _, cause := range causes {
 			if !strings.Contains(string(input), cause) {
 				t.Errorf("%+v: %v, want an input error with %q", request, err, cause)

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/invariant"
-	"github.com/jobsafety/jobsafety/domain/lab"
 )
 
 // Inconclusive is the verdict on a drill that found no violation, but has not earned [invariant.Held].
@@ -14,12 +14,12 @@ const Inconclusive invariant.Verdict = "INCONCLUSIVE"
 
 // Report is a judged drill. docs/lab/drill.md explains each field.
 type Report struct {
-	Mode            lab.Mode `json:"mode"`
-	Seed            int64    `json:"seed"`
-	Workers         int      `json:"workers"`
-	Seconds         float64  `json:"seconds"`
-	StoppedEarly    bool     `json:"stoppedEarly"`
-	LeaseTTLSeconds float64  `json:"leaseTtlSeconds"`
+	Mode            gate.Mode `json:"mode"`
+	Seed            int64     `json:"seed"`
+	Workers         int       `json:"workers"`
+	Seconds         float64   `json:"seconds"`
+	StoppedEarly    bool      `json:"stoppedEarly"`
+	LeaseTTLSeconds float64   `json:"leaseTtlSeconds"`
 
 	Commits                  int `json:"commits"`
 	StaleRejected            int `json:"staleRejected"`

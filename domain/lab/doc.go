@@ -1,9 +1,9 @@
-// Package lab plays scripts against the real engine and judges what the servers did.
-// It is not API.
+// Package lab records a run of a scenario on the real engine, and judges it. It is not API.
 //
-// A [Scenario] is a starting world and a list of moves; it holds no outcome. A
-// [Spec] adds the safeguards to leave out, and is all that a link needs to carry.
-// A [World] plays one move at a time and reports evidence, which a [Run] collects.
-// Summaries, verdicts and the step of divergence are functions of that evidence.
-// The [Stepper] keeps visitors' worlds alive between requests, within limits.
+// A [World] plays one move at a time and reports [Evidence], which a [Run]
+// collects. The verdict is a function of that evidence alone.
+//
+// Below this package, scenario defines the scripts. Above it, narrate puts a run
+// into words, stepper keeps visitors' runs alive between requests, and explore
+// plays the other orderings of a script.
 package lab

@@ -3,6 +3,7 @@ package lab
 import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/invariant"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // Layer is one of the four parts of the architecture.
@@ -16,14 +17,14 @@ const (
 	External     Layer = "EXTERNAL_EFFECT"
 )
 
-// Trace is what one move did.
-type Trace struct {
+// Evidence is what one move did.
+type Evidence struct {
 	Events      []Event
 	Comparisons []Comparison
 	Traffic     []Exchange
 
-	Reached   Point // where the move's actor is now
-	Succeeded bool  // it has ended, and knows that it committed
+	Reached   scenario.Point // where the move's actor is now
+	Succeeded bool           // it has ended, and knows that it committed
 }
 
 // EventKind is a call on one of the engine's ports, or a change to the world.
@@ -159,3 +160,6 @@ type LedgerLine struct {
 	Operation engine.OperationID
 	Effect    string
 }
+
+// IsFence reports whether this is the textbook rule, incoming > last accepted.
+func (c Comparison) IsFence() bool { return c.Check == engine.CheckFence }

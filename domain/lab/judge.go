@@ -5,6 +5,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/invariant"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // Judgement is what the evidence so far amounts to.
@@ -52,7 +53,7 @@ func (r Run) expected(history invariant.History) int64 {
 
 // chronicle turns events into a history.
 type chronicle struct {
-	scenario   *Scenario
+	scenario   *scenario.Scenario
 	authority  invariant.Authority
 	drained    invariant.Moment
 	owners     []engine.Owner
@@ -72,7 +73,7 @@ func (r Run) history() invariant.History {
 			order++
 			c.note(event, invariant.Moment{Order: order, Step: step.Number})
 		}
-		if step.Move.Verb == CheckProgress {
+		if step.Move.Verb == scenario.CheckProgress {
 			order++
 			c.drained = invariant.Moment{Order: order, Step: step.Number}
 		}
@@ -105,8 +106,8 @@ func (c *chronicle) note(event Event, at invariant.Moment) {
 			Worker: w.Name, Request: w.Request(), Resource: w.Resource, Began: at,
 			Believed: c.scenario.RequestOf(w).Authority, Reason: event.Reason,
 		}
-		if w.Name == FreshName {
-			e.Fresh, e.Request, e.Believed = true, string(event.Owner), CurrentAuthority(c.authority)
+		if w.Name == scenario.FreshName {
+			e.Fresh, e.Request, e.Believed = true, string(event.Owner), scenario.CurrentAuthority(c.authority)
 		}
 		c.owners, c.executions[event.Owner] = append(c.owners, event.Owner), e
 	case CrashEvent, ReleaseEvent:
@@ -180,7 +181,7 @@ func (c *chronicle) effects(now Snapshot) []invariant.Effect {
 
 // stored looks for each part of owner's commit. A checkpoint and an effect are
 // shared by key, so for a commit another execution's row will do.
-func (s Snapshot) stored(owner engine.Owner, w Worker, e invariant.Execution) invariant.Stored {
+func (s Snapshot) stored(owner engine.Owner, w scenario.Worker, e invariant.Execution) invariant.Stored {
 	row, committed := s.execution(owner), e.Committed.Happened()
 	checkpoint := find(s.Checkpoints, func(c CheckpointRow) bool { return c.Job == row.Job && c.Key == row.Key })
 	stored := invariant.Stored{

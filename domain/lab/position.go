@@ -7,36 +7,38 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/invariant"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // position is what a run's steps imply about the moves that can come next.
-type position struct {
+type Position struct {
 	actors    map[string]actorPosition
 	leases    map[engine.Owner]int
 	due       map[string]bool // for each open effect, whether the relay could claim it now
 	enqueued  map[string]bool
-	armed     map[Verb]bool
+	armed     map[scenario.Verb]bool
 	authority invariant.Authority
 }
 
 type actorPosition struct {
-	at        Point
+	at        scenario.Point
 	owner     engine.Owner
 	succeeded bool
 }
 
-func (r Run) position() *position {
-	p := &position{
+// Position replays the steps so far.
+func (r Run) Position() *Position {
+	p := &Position{
 		actors: map[string]actorPosition{}, leases: map[engine.Owner]int{}, authority: r.Steps[0].After.Authority,
-		due: map[string]bool{}, enqueued: map[string]bool{}, armed: map[Verb]bool{},
+		due: map[string]bool{}, enqueued: map[string]bool{}, armed: map[scenario.Verb]bool{},
 	}
 	for _, step := range r.Steps[1:] {
-		p.advance(step)
+		p.Advance(step)
 	}
 	return p
 }
 
-func (p *position) advance(step Step) {
+func (p *Position) Advance(step Step) {
 	actor := p.actors[step.Move.Actor]
 	actor.at, actor.succeeded = step.Reached, step.Succeeded
 	for _, e := range step.Events {
@@ -50,7 +52,7 @@ func (p *position) advance(step Step) {
 	p.actors[step.Move.Actor] = actor
 }
 
-func (p *position) note(e Event) {
+func (p *Position) note(e Event) {
 	switch e.Kind {
 	case LeadEvent, AcquireEvent:
 		p.leases[e.Owner]++
@@ -59,7 +61,7 @@ func (p *position) note(e Event) {
 			p.leases[e.Owner]--
 		}
 	case CommitEvent:
-		p.armed[DropCommitReply] = p.armed[DropCommitReply] && !e.Missed
+		p.armed[scenario.DropCommitReply] = p.armed[scenario.DropCommitReply] && !e.Missed
 		if e.Effect != "" && !p.enqueued[e.Effect] {
 			p.enqueued[e.Effect], p.due[e.Effect] = true, true
 		}
@@ -81,59 +83,61 @@ func (p *position) note(e Event) {
 			p.due[key] = true
 		}
 	case SendEvent:
-		p.armed[DropReply] = p.armed[DropReply] && !e.Missed
+		p.armed[scenario.DropReply] = p.armed[scenario.DropReply] && !e.Missed
 	case DropReplyEvent:
-		p.armed[DropReply] = true
+		p.armed[scenario.DropReply] = true
 	case DropCommitReplyEvent:
-		p.armed[DropCommitReply] = true
+		p.armed[scenario.DropCommitReply] = true
 	case AuthorityEvent:
 		p.authority = *e.Authority
 	default:
 	}
 }
 
-func (p *position) at(actor string) Point { return cmp.Or(p.actors[actor].at, Start) }
+func (p *Position) at(actor string) scenario.Point { return cmp.Or(p.actors[actor].at, scenario.Start) }
 
-func (p *position) underway(actor string) bool { return p.at(actor) != Start && p.at(actor) != Done }
+func (p *Position) Underway(actor string) bool {
+	return p.at(actor) != scenario.Start && p.at(actor) != scenario.Done
+}
 
-func (p *position) anyEffect(due bool) bool {
+func (p *Position) anyEffect(due bool) bool {
 	return slices.Contains(slices.Collect(maps.Values(p.due)), due)
 }
 
-// proceed is the move that takes an actor to the next of its points. The relay's begin again.
-func (p *position) proceed(actor string, points []Point) Move {
+// Proceed is the move that takes an actor to the next of its points. The relay's begin again.
+func (p *Position) Proceed(actor string, points []scenario.Point) scenario.Move {
 	at := p.at(actor)
-	if actor == RelayName {
-		if points = relayPoints; at == Done {
-			at = Start
+	if actor == scenario.RelayName {
+		if points = scenario.RelayPoints; at == scenario.Done {
+			at = scenario.Start
 		}
 	}
-	return Move{Verb: RunTo, Actor: actor, To: at.next(points)}
+	return scenario.Move{Verb: scenario.RunTo, Actor: actor, To: at.Next(points)}
 }
 
-// enabled reports whether a move would do anything.
-func (p *position) enabled(m Move) bool {
+// Enabled reports whether a move would do anything.
+func (p *Position) Enabled(m scenario.Move) bool {
 	switch m.Verb {
-	case RunTo:
-		if m.Actor == RelayName {
-			return p.underway(RelayName) || p.anyEffect(true)
+	case scenario.RunTo:
+		if m.Actor == scenario.RelayName {
+			return p.Underway(scenario.RelayName) || p.anyEffect(true)
 		}
-		return p.at(m.Actor) != Done
-	case Retry:
-		return p.at(m.Actor) == Done && !p.actors[m.Actor].succeeded
-	case Crash, Freeze:
-		return p.underway(m.Actor)
-	case Expire:
+		return p.at(m.Actor) != scenario.Done
+	case scenario.Retry:
+		return p.at(m.Actor) == scenario.Done && !p.actors[m.Actor].succeeded
+	case scenario.Crash, scenario.Freeze:
+		return p.Underway(m.Actor)
+	case scenario.Expire:
 		return p.leases[p.actors[m.Actor].owner] > 0
-	case ExpireEffects:
-		return p.anyEffect(false) && !p.underway(RelayName)
-	case DropReply, DropCommitReply:
+	case scenario.ExpireEffects:
+		return p.anyEffect(false) && !p.Underway(scenario.RelayName)
+	case scenario.DropReply, scenario.DropCommitReply:
 		return !p.armed[m.Verb]
-	case RemoveTenant:
+	case scenario.RemoveTenant:
 		return p.authority.Active
-	case RaiseSchema:
-		return m.Version > p.authority.CheckpointSchema && m.Version <= maxVersion
-	case RaiseWriter:
+	case scenario.RaiseSchema:
+		return m.Version > p.authority.CheckpointSchema && m.Version <= scenario.MaxVersion
+	case scenario.RaiseWriter:
 		return m.Version > p.authority.MinWriter && m.Version <= p.authority.CheckpointSchema
 	default:
 		return true
@@ -141,26 +145,26 @@ func (p *position) enabled(m Move) bool {
 }
 
 // Possible lists the moves that would do something after the run's latest step.
-func (r Run) Possible() []Move {
-	if r.Last().Number >= MaxMoves {
+func (r Run) Possible() []scenario.Move {
+	if r.Last().Number >= scenario.MaxMoves {
 		return nil
 	}
-	p := r.position()
-	var moves []Move
-	for _, actor := range r.Scenario.actors(RunTo) {
-		moves = append(moves, p.proceed(actor, mainPoints))
-		if actor != RelayName {
-			moves = append(moves, Move{Verb: Retry, Actor: actor, To: Leased}, Move{Verb: Expire, Actor: actor})
+	p := r.Position()
+	var moves []scenario.Move
+	for _, actor := range r.Scenario.Actors(scenario.RunTo) {
+		moves = append(moves, p.Proceed(actor, scenario.MainPoints))
+		if actor != scenario.RelayName {
+			moves = append(moves, scenario.Move{Verb: scenario.Retry, Actor: actor, To: scenario.Leased}, scenario.Move{Verb: scenario.Expire, Actor: actor})
 		}
-		moves = append(moves, Move{Verb: Crash, Actor: actor})
+		moves = append(moves, scenario.Move{Verb: scenario.Crash, Actor: actor})
 	}
-	moves = append(moves, Move{Verb: LoseCounter}, Move{Verb: DropCommitReply})
+	moves = append(moves, scenario.Move{Verb: scenario.LoseCounter}, scenario.Move{Verb: scenario.DropCommitReply})
 	if r.Scenario.HasEffects() {
-		moves = append(moves, Move{Verb: DropReply}, Move{Verb: ExpireEffects})
+		moves = append(moves, scenario.Move{Verb: scenario.DropReply}, scenario.Move{Verb: scenario.ExpireEffects})
 	}
 	moves = append(moves,
-		Move{Verb: RemoveTenant}, Move{Verb: MoveRegion, Region: either(p.authority.Home == "region-b", "region-b", "region-a")},
-		Move{Verb: RaiseSchema, Version: p.authority.CheckpointSchema + 1}, Move{Verb: RaiseWriter, Version: p.authority.MinWriter + 1},
-		Move{Verb: AdvanceEpoch}, Move{Verb: CheckProgress})
-	return slices.DeleteFunc(moves, func(m Move) bool { return !p.enabled(m) })
+		scenario.Move{Verb: scenario.RemoveTenant}, scenario.Move{Verb: scenario.MoveRegion, Region: map[bool]string{false: "region-b", true: "region-a"}[p.authority.Home == "region-b"]},
+		scenario.Move{Verb: scenario.RaiseSchema, Version: p.authority.CheckpointSchema + 1}, scenario.Move{Verb: scenario.RaiseWriter, Version: p.authority.MinWriter + 1},
+		scenario.Move{Verb: scenario.AdvanceEpoch}, scenario.Move{Verb: scenario.CheckProgress})
+	return slices.DeleteFunc(moves, func(m scenario.Move) bool { return !p.Enabled(m) })
 }

@@ -5,20 +5,21 @@ import (
 	"slices"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // Run is the evidence of a spec's first moves. Steps[0] is the starting world.
 // Recorded steps never change, so a Run may be shared.
 type Run struct {
-	Spec
+	scenario.Spec
 	Steps []Step
 }
 
 // Step is the numbered result of a move.
 type Step struct {
 	Number int
-	Move   Move
-	Trace
+	Move   scenario.Move
+	Evidence
 	After Snapshot
 }
 
@@ -34,8 +35,8 @@ func (r Run) Until(step int) Run {
 // Finished reports whether every move has been played. Free play never is.
 func (r Run) Finished() bool { return !r.Free && len(r.Steps) > len(r.Moves) }
 
-// follows reports whether what was played up to a step is what moves says.
-func (r Run) follows(moves []Move, step int) bool {
+// Follows reports whether what was played up to a step is what moves says.
+func (r Run) Follows(moves []scenario.Move, step int) bool {
 	for _, played := range r.Steps[:min(step+1, len(r.Steps))] {
 		if played.Number > 0 && played.Move != moves[played.Number-1] {
 			return false
@@ -44,12 +45,12 @@ func (r Run) follows(moves []Move, step int) bool {
 	return true
 }
 
-// playNext records the starting world, or else the next move.
-func (r *Run) playNext(ctx context.Context, world World) (err error) {
+// PlayNext records the starting world, or else the next move.
+func (r *Run) PlayNext(ctx context.Context, world World) (err error) {
 	step := Step{Number: len(r.Steps)}
 	if step.Number > 0 {
 		step.Move = r.Moves[step.Number-1]
-		if step.Trace, err = world.Play(ctx, step.Move); err != nil {
+		if step.Evidence, err = world.Play(ctx, step.Move); err != nil {
 			return err
 		}
 	}

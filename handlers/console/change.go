@@ -11,6 +11,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/jobsafety/jobsafety/domain/console"
+	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/console"
 	layoutview "github.com/jobsafety/jobsafety/views/layout"
@@ -43,14 +44,14 @@ func (s *routes) confirmChange(c echo.Context) error {
 		return err
 	}
 	if err != nil {
-		return console.InputError("the form cannot be read")
+		return input.Error("the form cannot be read")
 	}
 	if err := checkText(form); err != nil {
 		return err
 	}
 	request, namespace := requestOf(c.QueryParams()), c.QueryParam("ns")
 	if namespace == "" { // the default may have become another since the page was shown
-		return console.InputError("a change must name its namespace; send it from its confirmation page")
+		return input.Error("a change must name its namespace; send it from its confirmation page")
 	}
 	typed := console.Confirmation{
 		Seen: form.Get("seen"), Submission: form.Get("submission"), Reason: form.Get("reason"), Receipt: form.Get("receipt"),

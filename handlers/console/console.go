@@ -14,6 +14,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/jobsafety/jobsafety/domain/console"
+	"github.com/jobsafety/jobsafety/domain/health"
+	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/console"
 	layoutview "github.com/jobsafety/jobsafety/views/layout"
@@ -113,7 +115,7 @@ func doneEntry(ctx context.Context, r console.Reader, number string) (*console.A
 func checkText(values url.Values) error {
 	for _, texts := range values {
 		if slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) || strings.ContainsRune(text, 0) }) {
-			return console.InputError("a parameter is not valid UTF-8, or holds a NUL")
+			return input.Error("a parameter is not valid UTF-8, or holds a NUL")
 		}
 	}
 	return nil
@@ -123,7 +125,7 @@ func checkText(values url.Values) error {
 func choice[T ~string](query url.Values, name string, among []T) (T, error) {
 	value := T(query.Get(name))
 	if value != "" && !slices.Contains(among, value) {
-		return "", console.InputError("there is no such " + name + "; choose one from the page's list")
+		return "", input.Error("there is no such " + name + "; choose one from the page's list")
 	}
 	return value, nil
 }
@@ -137,9 +139,9 @@ func classify(_ echo.Context, err error) *layout.StatusError {
 
 // consoleStatus is 0 for an error that is not the console's.
 func consoleStatus(err error) int {
-	_, input := errors.AsType[console.InputError](err)
+	_, input := errors.AsType[input.Error](err)
 	_, conflict := errors.AsType[console.ConflictError](err)
-	_, down := errors.AsType[console.DownError](err)
+	_, down := errors.AsType[health.DownError](err)
 	switch {
 	case input:
 		return http.StatusBadRequest

@@ -8,7 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/drill"
 	layoutview "github.com/jobsafety/jobsafety/views/layout"
@@ -53,7 +53,7 @@ func (s *routes) startDrill(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	faults, err := lab.Choose("source of faults", form.Get("faults"), []string{view.FaultsSeeded, view.FaultsByHand})
+	faults, err := input.Choose("source of faults", form.Get("faults"), []string{view.FaultsSeeded, view.FaultsByHand})
 	if err != nil {
 		return err
 	}
@@ -85,11 +85,11 @@ func (s *routes) hitWorker(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	worker, err := lab.ParseNumber("the worker", form.Get("worker"), 1, drill.MaxWorkers)
+	worker, err := input.ParseNumber("the worker", form.Get("worker"), 1, drill.MaxWorkers)
 	if err != nil {
 		return err
 	}
-	action, err := lab.Choose("action", form.Get("do"), []drill.Action{drill.Freeze, drill.Thaw, drill.Kill})
+	action, err := input.Choose("action", form.Get("do"), []drill.Action{drill.Freeze, drill.Thaw, drill.Kill})
 	if err != nil {
 		return err
 	}

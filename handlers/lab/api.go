@@ -9,7 +9,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/input"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 )
 
@@ -19,7 +22,7 @@ func (s *Routes) scenarioNames(c echo.Context) error {
 	return layout.WriteJSON(c, http.StatusOK, echo.MIMEApplicationJSON, s.Catalog.Names())
 }
 
-func (s *Routes) run(mode lab.Mode) echo.HandlerFunc {
+func (s *Routes) run(mode gate.Mode) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		spec, err := s.apiSpec(c, mode)
 		if err != nil {
@@ -29,12 +32,12 @@ func (s *Routes) run(mode lab.Mode) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		return layout.WriteJSON(c, http.StatusOK, echo.MIMEApplicationJSON, run.Report())
+		return layout.WriteJSON(c, http.StatusOK, echo.MIMEApplicationJSON, narrate.ReportOf(run))
 	}
 }
 
 func (s *Routes) diff(c echo.Context) error {
-	spec, err := s.apiSpec(c, lab.Unsafe)
+	spec, err := s.apiSpec(c, gate.Unsafe)
 	if err != nil {
 		return err
 	}
@@ -47,38 +50,38 @@ func (s *Routes) diff(c echo.Context) error {
 
 // apiSpec refuses input that it would ignore: a caller who put firstToken in the
 // body, or misspelled it, would otherwise trust a run that they did not ask for.
-func (s *Routes) apiSpec(c echo.Context, mode lab.Mode) (lab.Spec, error) {
+func (s *Routes) apiSpec(c echo.Context, mode gate.Mode) (scenario.Spec, error) {
 	body, err := io.ReadAll(c.Request().Body)
 	if err != nil { // too large, or else cut short: either way the caller's doing
-		return lab.Spec{}, fmt.Errorf("%w: %w", lab.InputError("the body could not be read"), err)
+		return scenario.Spec{}, fmt.Errorf("%w: %w", input.Error("the body could not be read"), err)
 	}
 	if text := strings.Join(strings.Fields(string(body)), ""); text != "" && text != "{}" {
-		return lab.Spec{}, lab.InputError("a run takes no body; pass the first token as ?firstToken=N")
+		return scenario.Spec{}, input.Error("a run takes no body; pass the first token as ?firstToken=N")
 	}
 	query, err := layout.Query(c)
 	if err != nil {
-		return lab.Spec{}, err
+		return scenario.Spec{}, err
 	}
 	for name, values := range query {
 		if name != "firstToken" {
-			return lab.Spec{}, lab.InputError("unknown parameter " + lab.Quote(name) + "; valid: firstToken")
+			return scenario.Spec{}, input.Error("unknown parameter " + input.Quote(name) + "; valid: firstToken")
 		}
 		if len(values) > 1 || values[0] == "" {
-			return lab.Spec{}, lab.InputError("firstToken needs exactly one value")
+			return scenario.Spec{}, input.Error("firstToken needs exactly one value")
 		}
 	}
 	return s.spec(c, mode)
 }
 
-func (s *Routes) spec(c echo.Context, mode lab.Mode) (lab.Spec, error) {
+func (s *Routes) spec(c echo.Context, mode gate.Mode) (scenario.Spec, error) {
 	name := c.Param("scenario")
 	if unescaped, err := url.PathUnescape(name); err == nil { // Echo leaves needless escapes in place
 		name = unescaped
 	}
-	scenario, err := s.Catalog.Find(name)
+	script, err := s.Catalog.Find(name)
 	if err != nil {
-		return lab.Spec{}, err
+		return scenario.Spec{}, err
 	}
-	firstToken, err := lab.ParseFirstToken(c.QueryParam("firstToken"))
-	return scenario.Spec(mode, firstToken), err
+	firstToken, err := scenario.ParseFirstToken(c.QueryParam("firstToken"))
+	return script.Spec(mode, firstToken), err
 }

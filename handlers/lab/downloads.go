@@ -7,7 +7,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/input"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/lab"
 )
@@ -22,9 +24,9 @@ func (f stepperRoutes) downloadJSON(c echo.Context) error {
 	case view.BothSides:
 		return layout.WriteJSON(c, http.StatusOK, echo.MIMEApplicationJSON, shown.Runs.Report())
 	case view.UnsafeSide:
-		return layout.WriteJSON(c, http.StatusOK, echo.MIMEApplicationJSON, shown.Runs.Unsafe.Report())
+		return layout.WriteJSON(c, http.StatusOK, echo.MIMEApplicationJSON, narrate.ReportOf(shown.Runs.Unsafe))
 	default:
-		return layout.WriteJSON(c, http.StatusOK, echo.MIMEApplicationJSON, shown.Runs.Safe.Report())
+		return layout.WriteJSON(c, http.StatusOK, echo.MIMEApplicationJSON, narrate.ReportOf(shown.Runs.Safe))
 	}
 }
 
@@ -49,7 +51,7 @@ func (f stepperRoutes) downloadFile(c echo.Context) error {
 		return err
 	}
 	if len(link.Moves) == 0 {
-		return lab.InputError("there is no move to save yet")
+		return input.Error("there is no move to save yet")
 	}
 	saved := link.AsScenario()
 	c.Response().Header().Set(echo.HeaderContentDisposition, fmt.Sprintf(`attachment; filename="%s.yaml"`, fileName(saved)))
@@ -57,4 +59,6 @@ func (f stepperRoutes) downloadFile(c echo.Context) error {
 }
 
 // fileName needs no escaping: a scenario's name is letters, digits and underscores.
-func fileName(s *lab.Scenario) string { return strings.ReplaceAll(strings.ToLower(s.Name), "_", "-") }
+func fileName(s *scenario.Scenario) string {
+	return strings.ReplaceAll(strings.ToLower(s.Name), "_", "-")
+}

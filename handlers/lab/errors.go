@@ -8,23 +8,31 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/health"
+	"github.com/jobsafety/jobsafety/domain/input"
+	"github.com/jobsafety/jobsafety/domain/lab/explore"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/lab"
 	layoutview "github.com/jobsafety/jobsafety/views/layout"
 )
 
 func (s *Routes) classify(c echo.Context, err error) *layout.StatusError {
-	if input, ok := errors.AsType[lab.InputError](err); ok {
-		return layout.Refuse(http.StatusBadRequest, input.Error())
+	if mistake, ok := errors.AsType[input.Error](err); ok {
+		return layout.Refuse(http.StatusBadRequest, mistake.Error())
 	}
-	if down, ok := errors.AsType[lab.DownError](err); ok {
+	if down, ok := errors.AsType[health.DownError](err); ok {
+		if !strings.Contains(c.Path(), "/:scenario") || strings.Contains(c.Path(), "/explore") { // only a run is rebuilt
+			return layout.Refuse(http.StatusServiceUnavailable, down.Error())
+		}
 		return layout.Refuse(http.StatusServiceUnavailable, down.Error()+". Nothing is lost: the run is rebuilt from its link as soon as both servers are back.")
 	}
 	switch {
-	case errors.Is(err, lab.ErrUnknownScenario):
+	case errors.Is(err, scenario.ErrUnknown):
 		return layout.Refuse(http.StatusNotFound, err.Error())
-	case errors.Is(err, lab.ErrTooManyRuns):
+	case errors.Is(err, stepper.ErrTooManyRuns), errors.Is(err, explore.ErrBusy):
 		return layout.Refuse(http.StatusTooManyRequests, err.Error())
 	case errors.Is(err, echo.ErrNotFound):
 		if closed := s.gateError(c.Request().URL.Path); closed != nil {
@@ -39,9 +47,9 @@ func (s *Routes) gateError(path string) error {
 	path = strings.TrimPrefix(path, apiRoot)
 	switch {
 	case strings.HasPrefix(path, "/unsafe/"):
-		return s.Gate.Admit(lab.Unsafe)
+		return s.Gate.Admit(gate.Unsafe)
 	case strings.HasPrefix(path, "/flow/"), strings.HasPrefix(path, "/scenarios"):
-		return s.Gate.Admit(lab.Safe)
+		return s.Gate.Admit(gate.Safe)
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/lab"
 )
@@ -42,7 +42,7 @@ func (f stepperRoutes) explore(c echo.Context) error {
 		return err
 	}
 	bounds := link.Scenario.Bounds
-	for _, name := range lab.BoundNames() {
+	for _, name := range scenario.BoundNames() {
 		if bounds, err = bounds.With(name, form.Get(name)); err != nil {
 			return err
 		}

@@ -3,7 +3,7 @@ package lab
 import (
 	"github.com/labstack/echo/v4"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/lab"
 )
@@ -16,9 +16,9 @@ func (s *Routes) gallery(c echo.Context) error {
 	site := s.Site(c)
 	var recent view.RecentRuns
 	if s.Gate.LabOn() {
-		modes := []lab.Mode{lab.Safe}
+		modes := []gate.Mode{gate.Safe}
 		if site.MayUnsafe {
-			modes = append(modes, lab.Unsafe)
+			modes = append(modes, gate.Unsafe)
 		}
 		err := s.Health(c.Request().Context()).Err()
 		if err == nil {

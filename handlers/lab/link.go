@@ -7,7 +7,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/input"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/lab"
 )
@@ -35,20 +37,20 @@ func (f stepperRoutes) link(c echo.Context) (link view.StepLink, err error) {
 	}
 
 	switch step := query.Get("step"); {
-	case step == view.Divergence && f.mode == lab.Safe:
-		return link, lab.InputError("the step of divergence takes both sides, so its link begins with /unsafe; here the step must be a whole number")
+	case step == view.Divergence && f.mode == gate.Safe:
+		return link, input.Error("the step of divergence takes both sides, so its link begins with /unsafe; here the step must be a whole number")
 	case query.Has("step") && step != view.Divergence:
-		number, err := lab.ParseNumber("the step", step, 0, int64(len(link.Moves)))
+		number, err := input.ParseNumber("the step", step, 0, int64(len(link.Moves)))
 		return link.At(int(number)), err
 	}
 	return link, nil
 }
 
 // linkedSpec takes the scenario from the catalog or from the link, and likewise its moves.
-func (f stepperRoutes) linkedSpec(c echo.Context, query url.Values) (spec lab.Spec, err error) {
+func (f stepperRoutes) linkedSpec(c echo.Context, query url.Values) (spec scenario.Spec, err error) {
 	switch {
 	case !query.Has("file"):
-		spec, err = f.spec(c, lab.Unsafe)
+		spec, err = f.spec(c, gate.Unsafe)
 	case layout.PersonOf(c).Role != layout.Operator:
 		err = layout.Refuse(http.StatusForbidden, "a pasted scenario needs an operator; to share it, put its file in the folder of --scenarios")
 	default:
@@ -61,35 +63,35 @@ func (f stepperRoutes) linkedSpec(c echo.Context, query url.Values) (spec lab.Sp
 	return spec, err
 }
 
-func pastedSpec(query url.Values) (lab.Spec, error) {
-	scenario, err := lab.Unpack(query.Get("file"))
+func pastedSpec(query url.Values) (scenario.Spec, error) {
+	script, err := scenario.Unpack(query.Get("file"))
 	if err != nil {
-		return lab.Spec{}, err
+		return scenario.Spec{}, err
 	}
-	firstToken, err := lab.ParseFirstToken(query.Get("firstToken"))
-	return scenario.Spec(lab.Unsafe, firstToken), err
+	firstToken, err := scenario.ParseFirstToken(query.Get("firstToken"))
+	return script.Spec(gate.Unsafe, firstToken), err
 }
 
 // sides is where a route's prefix limits what may run.
 func (f stepperRoutes) sides(query url.Values) (view.Sides, error) {
 	valid := []view.Sides{view.SafeSide}
-	if f.mode == lab.Unsafe {
+	if f.mode == gate.Unsafe {
 		valid = []view.Sides{view.BothSides, view.UnsafeSide}
 	}
 	if !query.Has("view") {
 		return valid[0], nil
 	}
-	return lab.Choose("view", query.Get("view"), valid)
+	return input.Choose("view", query.Get("view"), valid)
 }
 
 // safeguardsLeftOut reads a link's list of those that are off, or a form's boxes of those that are on.
-func safeguardsLeftOut(query url.Values, byDefault []lab.Safeguard) ([]lab.Safeguard, error) {
+func safeguardsLeftOut(query url.Values, byDefault []scenario.Safeguard) ([]scenario.Safeguard, error) {
 	switch {
 	case query.Has("on"):
-		on, err := lab.ParseSafeguards(query["on"]...)
-		return slices.DeleteFunc(lab.Safeguards(), func(s lab.Safeguard) bool { return slices.Contains(on, s) }), err
+		on, err := scenario.ParseSafeguards(query["on"]...)
+		return slices.DeleteFunc(scenario.Safeguards(), func(s scenario.Safeguard) bool { return slices.Contains(on, s) }), err
 	case query.Has("without"):
-		return lab.ParseSafeguards(query["without"]...)
+		return scenario.ParseSafeguards(query["without"]...)
 	}
 	return byDefault, nil
 }

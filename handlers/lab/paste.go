@@ -5,7 +5,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/lab"
 	layoutview "github.com/jobsafety/jobsafety/views/layout"
@@ -31,12 +31,12 @@ func (s *Routes) paste(c echo.Context) error {
 		return err
 	}
 	site, text := s.Site(c), form.Get("scenario")
-	scenario, err := lab.Parse("pasted", []byte(text))
+	script, err := scenario.Parse("pasted", []byte(text))
 	if err == nil {
-		scenario, err = lab.Unpack(scenario.Pack())
+		script, err = scenario.Unpack(script.Pack())
 	}
 	if err != nil { // the form comes back with the text, so that nothing typed is lost
 		return layout.Render(c, http.StatusBadRequest, layoutview.Document(site.Site, view.PastePage(text, err.Error())))
 	}
-	return c.Redirect(http.StatusSeeOther, site.Start(scenario).URL())
+	return c.Redirect(http.StatusSeeOther, site.Start(script).URL())
 }

@@ -8,7 +8,11 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/health"
+	"github.com/jobsafety/jobsafety/domain/lab/explore"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/lab"
 	layoutview "github.com/jobsafety/jobsafety/views/layout"
@@ -16,13 +20,13 @@ import (
 
 // Config is what the routes need. With the lab off, Stepper, Explorer and Archive are not used.
 type Config struct {
-	Gate     lab.Gate
+	Gate     gate.Gate
 	Workshop bool // viewers too may step and diff UNSAFE
-	Catalog  lab.Catalog
-	Stepper  *lab.Stepper
-	Explorer *lab.Explorer
-	Archive  lab.Archive
-	Health   func(context.Context) lab.Health
+	Catalog  scenario.Catalog
+	Stepper  *stepper.Stepper
+	Explorer *explore.Explorer
+	Archive  stepper.Archive
+	Health   func(context.Context) health.Report
 }
 
 // Routes are the lab's handlers.
@@ -38,16 +42,16 @@ func Add(server *layout.Server, config Config) *Routes {
 	server.AddClassifier(s.classify)
 	server.Get(layoutview.FlowSection.Path, s.gallery)
 	if s.Gate.LabOn() {
-		s.addStepper("/flow", lab.Safe)
+		s.addStepper("/flow", gate.Safe)
 		server.Get(view.PastePath, s.pasteForm, layout.RequireOperator)
 		server.Post(view.PastePath, s.paste, layout.RequireOperator)
 		server.Get(apiRoot+"/scenarios", s.scenarioNames)
-		server.Post(apiRoot+"/scenarios/:scenario/run", s.run(lab.Safe))
+		server.Post(apiRoot+"/scenarios/:scenario/run", s.run(gate.Safe))
 	}
 	if s.Gate.Open() {
-		s.addStepper("/unsafe/flow", lab.Unsafe, s.RequireUnsafe)
+		s.addStepper("/unsafe/flow", gate.Unsafe, s.RequireUnsafe)
 		server.Get(view.MatrixPath, s.matrix, s.RequireUnsafe)
-		server.Post(apiRoot+"/unsafe/scenarios/:scenario/run", s.run(lab.Unsafe), s.RequireUnsafe)
+		server.Post(apiRoot+"/unsafe/scenarios/:scenario/run", s.run(gate.Unsafe), s.RequireUnsafe)
 		server.Post(apiRoot+"/unsafe/scenarios/:scenario/diff", s.diff, s.RequireUnsafe)
 	}
 	return s

@@ -6,7 +6,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/lab"
 	layoutview "github.com/jobsafety/jobsafety/views/layout"
@@ -15,10 +17,10 @@ import (
 // stepperRoutes are served under one prefix. Only those with mode Unsafe can run anything UNSAFE.
 type stepperRoutes struct {
 	*Routes
-	mode lab.Mode
+	mode gate.Mode
 }
 
-func (s *Routes) addStepper(prefix string, mode lab.Mode, guards ...echo.MiddlewareFunc) {
+func (s *Routes) addStepper(prefix string, mode gate.Mode, guards ...echo.MiddlewareFunc) {
 	f := stepperRoutes{s, mode}
 	s.server.Get(prefix+"/:scenario", f.step, guards...)
 	s.server.Get(prefix+"/:scenario/run.json", f.downloadJSON, guards...)
@@ -78,7 +80,7 @@ func (f stepperRoutes) load(c echo.Context) (view.StepperView, error) {
 		return view.StepperView{}, err
 	}
 	ctx, visitor := c.Request().Context(), visitorOf(c)
-	var runs lab.Diff
+	var runs narrate.Diff
 	switch {
 	case c.QueryParam("step") == view.Divergence && link.Sides != view.SafeSide:
 		runs, err = f.Stepper.Diverge(ctx, visitor, link.Spec)
@@ -100,13 +102,13 @@ const visitorCookie = "jobsafety_visitor"
 
 // visitorOf keeps two people on one link apart. It grants nothing, and a
 // browser that refuses the cookie merely has its run replayed at each step.
-func visitorOf(c echo.Context) lab.Visitor {
+func visitorOf(c echo.Context) stepper.Visitor {
 	id := rand.Text()
 	if cookie, err := c.Cookie(visitorCookie); err == nil && len(cookie.Value) == len(id) {
-		return lab.Visitor(cookie.Value)
+		return stepper.Visitor(cookie.Value)
 	}
 	c.SetCookie(&http.Cookie{ //nolint:gosec // Secure would stop it from working over plain HTTP
 		Name: visitorCookie, Value: id, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: c.Scheme() == "https",
 	})
-	return lab.Visitor(id)
+	return stepper.Visitor(id)
 }

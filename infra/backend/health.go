@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/health"
 )
 
 const (
@@ -22,34 +22,34 @@ type prober struct {
 	pool *pgxpool.Pool
 
 	mu     sync.Mutex // held during a probe, so that callers share its answer
-	health lab.Health
+	report health.Report
 	ended  time.Time
 }
 
 // Health reports on both servers, from a probe that ended moments ago.
-func (b *Backend) Health(ctx context.Context) lab.Health {
+func (b *Backend) Health(ctx context.Context) health.Report {
 	return b.HealthSince(ctx, time.Now().Add(-healthAge))
 }
 
 // HealthSince is Health from a probe that ended after a given time.
-func (b *Backend) HealthSince(ctx context.Context, since time.Time) lab.Health {
+func (b *Backend) HealthSince(ctx context.Context, since time.Time) health.Report {
 	p := &b.prober
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ended.After(since) {
-		return p.health
+		return p.report
 	}
 	// The answer is shared, so one caller's hanging up must not spoil it.
 	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), probeLimit)
 	defer done()
 
-	health := lab.Health{{Name: "PostgreSQL"}, {Name: "Redis"}}
+	report := health.Report{{Name: "PostgreSQL"}, {Name: "Redis"}}
 	var probes sync.WaitGroup
-	probes.Go(func() { health[0].Version = b.postgresVersion(ctx) })
-	probes.Go(func() { health[1].Version, _ = b.redis.Version(ctx) }) // down is all that a page says
+	probes.Go(func() { report[0].Version = b.postgresVersion(ctx) })
+	probes.Go(func() { report[1].Version, _ = b.redis.Version(ctx) }) // down is all that a page says
 	probes.Wait()
-	p.health, p.ended = health, time.Now()
-	return health
+	p.report, p.ended = report, time.Now()
+	return report
 }
 
 func (b *Backend) postgresVersion(ctx context.Context) string {

@@ -8,12 +8,13 @@ import (
 	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/console"
+	"github.com/jobsafety/jobsafety/domain/input"
 )
 
 // pageSize is the rows of a list.
 const pageSize = 50
 
-const errBadPlace = console.InputError("this link's place in the list is not valid; start from the first page")
+const errBadPlace = input.Error("this link's place in the list is not valid; start from the first page")
 
 // query is a SELECT that ends in a WHERE clause. Its $1 is the namespace, and every value is a parameter.
 type query struct {

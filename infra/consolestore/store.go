@@ -19,6 +19,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/domain/console"
+	"github.com/jobsafety/jobsafety/domain/health"
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 )
@@ -99,7 +100,7 @@ func (s *Store) read(ctx context.Context, namespace string, read func(context.Co
 // limited runs use on a schema of the right version, and says whose fault a failure is.
 func (s *Store) limited(ctx context.Context, use func(context.Context) error) error {
 	if server := s.backend.Health(ctx)[0]; !server.Up() {
-		return console.DownError(server.Name)
+		return health.DownError{server.Name}
 	}
 	limited, done := context.WithTimeout(ctx, timeLimit)
 	defer done()
@@ -111,7 +112,7 @@ func (s *Store) limited(ctx context.Context, use func(context.Context) error) er
 		return err
 	}
 	if server := s.backend.HealthSince(ctx, suspectSince(err))[0]; !server.Up() {
-		return console.DownError(server.Name)
+		return health.DownError{server.Name}
 	}
 	if hasCode(err, codeCanceled) || limited.Err() != nil {
 		return console.ErrTooSlow

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // actor is one execution, or one attempt of the relay: a goroutine that sleeps until a move wakes it.
@@ -15,7 +16,7 @@ type actor struct {
 	life  context.Context
 	kill  context.CancelFunc
 
-	at, until lab.Point
+	at, until scenario.Point
 	wake      chan struct{}
 	parked    chan struct{}
 
@@ -28,13 +29,13 @@ type actor struct {
 
 // spawn starts body, which parks before its first call.
 func (w *world) spawn(name string, body func(*actor)) *actor {
-	a := &actor{name: name, world: w, retrying: w.actors[name] != nil, until: lab.Start, wake: make(chan struct{}), parked: make(chan struct{}, 1)}
+	a := &actor{name: name, world: w, retrying: w.actors[name] != nil, until: scenario.Start, wake: make(chan struct{}), parked: make(chan struct{}, 1)}
 	a.life, a.kill = context.WithCancel(w.life)
 	w.actors[name] = a
 	w.host.background.Go(func() {
 		defer a.kill()
 		body(a)
-		a.at = lab.Done
+		a.at = scenario.Done
 		close(a.parked)
 	})
 	<-a.parked
@@ -42,7 +43,7 @@ func (w *world) spawn(name string, body func(*actor)) *actor {
 }
 
 // runTo is the mover's side. It does nothing if the actor has passed the point.
-func (a *actor) runTo(point lab.Point) {
+func (a *actor) runTo(point scenario.Point) {
 	if !a.at.Before(point) {
 		return
 	}
@@ -63,7 +64,7 @@ func (a *actor) crash() {
 }
 
 // pause is the actor's side: it is about to make the call that follows point.
-func (a *actor) pause(point lab.Point) error {
+func (a *actor) pause(point scenario.Point) error {
 	if a.life.Err() == nil && !point.Before(a.until) {
 		a.at = point
 		a.parked <- struct{}{}

@@ -5,14 +5,15 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 )
 
 // KeptRuns bounds the table of recent runs.
 const KeptRuns = 200
 
-// Keep implements [lab.Archive].
-func (l *Lab) Keep(ctx context.Context, run lab.RecentRun) error {
+// Keep implements [stepper.Archive].
+func (l *Lab) Keep(ctx context.Context, run stepper.RecentRun) error {
 	batch := &pgx.Batch{}
 	batch.Queue(asynchronousSQL)
 	batch.Queue(keepSQL, run.Scenario, string(run.Mode), int64(run.FirstToken), run.Expected, run.Final, string(run.Verdict), run.Without, KeptRuns)
@@ -22,9 +23,9 @@ func (l *Lab) Keep(ctx context.Context, run lab.RecentRun) error {
 	return err
 }
 
-// Recent implements [lab.Archive].
-func (l *Lab) Recent(ctx context.Context, limit int, modes ...lab.Mode) ([]lab.RecentRun, error) {
-	return watch(ctx, l, func(ctx context.Context) (runs []lab.RecentRun, err error) {
+// Recent implements [stepper.Archive].
+func (l *Lab) Recent(ctx context.Context, limit int, modes ...gate.Mode) ([]stepper.RecentRun, error) {
+	return watch(ctx, l, func(ctx context.Context) (runs []stepper.RecentRun, err error) {
 		err = l.reader.SelectContext(ctx, &runs, recentSQL, modes, limit)
 		return runs, err
 	})

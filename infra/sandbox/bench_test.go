@@ -6,17 +6,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
 // BenchmarkExplore searches each scenario to its own bounds, and fails on any violation.
 func BenchmarkExplore(b *testing.B) {
-	for _, s := range must(lab.BuiltIn())(b) {
+	for _, s := range must(scenario.BuiltIn())(b) {
 		b.Run(s.Name, func(b *testing.B) {
 			r := newRig(b)
 			alone, together := bareRate(b, 1), bareRate(b, 8)
-			found := r.explore(b, s.Spec(lab.Safe, 0), s.Bounds)
+			found := r.explore(b, s.Spec(gate.Safe, 0), s.Bounds)
 			alone, together = (alone+bareRate(b, 1))/2, (together+bareRate(b, 8))/2
 			if found.Violating > 0 {
 				b.Errorf("%d schedules are violating:\n%s", found.Violating, found.Counterexample.Spec.AsScenario().Format())

@@ -8,20 +8,23 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/invariant"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/explore"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
-func (r rig) explorer(t testing.TB) *lab.Explorer {
-	explorer := lab.NewExplorer(r.worlds, lab.Gate{Profiles: []lab.Profile{lab.ProfileLabUnsafe}, UnsafeEnabled: true})
+func (r rig) explorer(t testing.TB) *explore.Explorer {
+	explorer := explore.New(r.worlds, gate.Gate{Profiles: []gate.Profile{gate.ProfileLabUnsafe}, UnsafeEnabled: true})
 	t.Cleanup(explorer.Close)
 	return explorer
 }
 
 // explore has no time limit to speak of, so that a busy machine changes no result.
-func (r rig) explore(t testing.TB, spec lab.Spec, bounds lab.Bounds) lab.Exploration {
+func (r rig) explore(t testing.TB, spec scenario.Spec, bounds scenario.Bounds) explore.Exploration {
 	explorer := r.explorer(t)
 	bounds.Seconds = 3600
 	<-must(explorer.Start(t.Context(), spec, bounds))(t)
@@ -33,7 +36,7 @@ func (r rig) explore(t testing.TB, spec lab.Spec, bounds lab.Bounds) lab.Explora
 }
 
 // quickly keeps the suite short. BenchmarkExplore makes the same demand of each scenario's own bounds.
-func quickly(s *lab.Scenario) lab.Bounds {
+func quickly(s *scenario.Scenario) scenario.Bounds {
 	bounds := s.Bounds
 	bounds.Switches = min(bounds.Switches, 2)
 	if len(s.Workers) > 1 && (s.HasEffects() || s.Name == "COUNTER_LOSS") {
@@ -44,9 +47,9 @@ func quickly(s *lab.Scenario) lab.Bounds {
 
 func TestNoScheduleBreaksTheEngine(t *testing.T) {
 	r := newRig(t)
-	for _, s := range must(lab.BuiltIn())(t) {
+	for _, s := range must(scenario.BuiltIn())(t) {
 		t.Run(s.Name, func(t *testing.T) {
-			if found := r.explore(t, s.Spec(lab.Safe, 0), quickly(s)); found.Violating > 0 {
+			if found := r.explore(t, s.Spec(gate.Safe, 0), quickly(s)); found.Violating > 0 {
 				t.Errorf("%d of %d schedules violate %q:\n%s", found.Violating, found.Schedules,
 					found.Counterexample.Invariant, found.Counterexample.Spec.AsScenario().Format())
 			}
@@ -56,14 +59,14 @@ func TestNoScheduleBreaksTheEngine(t *testing.T) {
 
 func TestEachMissingSafeguardHasACounterexampleThatReplays(t *testing.T) {
 	r := newRig(t)
-	for _, s := range must(lab.BuiltIn())(t) {
+	for _, s := range must(scenario.BuiltIn())(t) {
 		t.Run(s.Name, func(t *testing.T) {
-			found := r.explore(t, s.Spec(lab.Unsafe, 0), quickly(s))
+			found := r.explore(t, s.Spec(gate.Unsafe, 0), quickly(s))
 			if found.Counterexample == nil {
 				t.Fatalf("none of %d schedules is violating", found.Schedules)
 			}
 			file := found.Counterexample.Spec.AsScenario().Format()
-			diff := must(r.Diff(t.Context(), must(lab.Parse("saved.yaml", []byte(file)))(t).Spec(lab.Unsafe, 0)))(t)
+			diff := must(r.Diff(t.Context(), must(scenario.Parse("saved.yaml", []byte(file)))(t).Spec(gate.Unsafe, 0)))(t)
 
 			breaks := func(v invariant.Violation) bool { return v.Invariant == found.Counterexample.Invariant }
 			if !slices.ContainsFunc(diff.Unsafe.Judge().Violations, breaks) || diff.Safe.Judge().Verdict != invariant.Held {
@@ -84,16 +87,16 @@ func TestTheEnumerationMatchesClosedForms(t *testing.T) {
 		switches, want       int
 	}{
 		// Refused at the claim, each makes five calls.
-		{"every merge of two workers that share nothing", "A: {region: x}, B: {region: y}", "run A", lab.Unbounded, int(new(big.Int).Binomial(10, 5).Int64())},
+		{"every merge of two workers that share nothing", "A: {region: x}, B: {region: y}", "run A", scenario.Unbounded, int(new(big.Int).Binomial(10, 5).Int64())},
 		{"either first, and paused once or not at all", "A: {job: a, resource: a}, B: {job: b, resource: b}", "run A", 1, 2 * calls},
-		{"the loser tries once, at any point of the winner", "A: {}, B: {}", "run A", lab.Unbounded, 2 * calls},
+		{"the loser tries once, at any point of the winner", "A: {}, B: {}", "run A", scenario.Unbounded, 2 * calls},
 		{"a fault at any point, or never", "A: {}", "lose-counter", 0, calls + 2},
 		{"an expiry only while a lease is held, or never", "A: {}", "expire A", 0, calls},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			s := must(lab.Parse("count.yaml", fmt.Appendf(nil, "{safeguard: fence, workers: {%s}, moves: [%s]}", test.workers, test.moves)))(t)
+			s := must(scenario.Parse("count.yaml", fmt.Appendf(nil, "{safeguard: fence, workers: {%s}, moves: [%s]}", test.workers, test.moves)))(t)
 			s.Bounds.Switches = test.switches
-			if found := r.explore(t, s.Spec(lab.Safe, 0), s.Bounds); found.Schedules != test.want || found.Violating != 0 {
+			if found := r.explore(t, s.Spec(gate.Safe, 0), s.Bounds); found.Schedules != test.want || found.Violating != 0 {
 				t.Errorf("%d schedules, %d violating; want %d and none", found.Schedules, found.Violating, test.want)
 			}
 		})
@@ -102,8 +105,8 @@ func TestTheEnumerationMatchesClosedForms(t *testing.T) {
 
 func TestProgressIsChecked(t *testing.T) {
 	r := newRig(t)
-	s := must(lab.Parse("p.yaml", []byte("{safeguard: healing, workers: {A: {}}, moves: [run A, move-region region-b, check-progress]}")))(t)
-	diff := must(r.Diff(t.Context(), s.Spec(lab.Unsafe, 0)))(t)
+	s := must(scenario.Parse("p.yaml", []byte("{safeguard: healing, workers: {A: {}}, moves: [run A, move-region region-b, check-progress]}")))(t)
+	diff := must(r.Diff(t.Context(), s.Spec(gate.Unsafe, 0)))(t)
 	stuck := func(v invariant.Violation) bool { return v.Invariant == invariant.Progress }
 	if !slices.ContainsFunc(diff.Unsafe.Judge().Violations, stuck) || diff.Safe.Judge().Verdict != invariant.Held || diff.Safe.Fence() != 2 {
 		t.Errorf("a new home with an empty Redis gave:\n%s%s", transcript(diff.Safe), transcript(diff.Unsafe))
@@ -111,12 +114,12 @@ func TestProgressIsChecked(t *testing.T) {
 }
 
 func TestACancelledSearchIsIncompleteAndLeavesNothing(t *testing.T) {
-	r := startRig(t, servertest.Private(t), lab.DefaultLimits(), sandbox.DefaultSweep)
-	explorer, spec := r.explorer(t), scenario(t, "COUNTER_LOSS").Spec(lab.Safe, 0)
-	endless := lab.Bounds{Workers: 3, Faults: lab.Unbounded, Switches: lab.Unbounded, Seconds: 3600}
+	r := startRig(t, servertest.Private(t), stepper.DefaultLimits(), sandbox.DefaultSweep)
+	explorer, spec := r.explorer(t), builtIn(t, "COUNTER_LOSS").Spec(gate.Safe, 0)
+	endless := scenario.Bounds{Workers: 3, Faults: scenario.Unbounded, Switches: scenario.Unbounded, Seconds: 3600}
 	ended := must(explorer.Start(t.Context(), spec, endless))(t)
 	servertest.Eventually(t, "some schedules", func() bool { found, _ := explorer.Latest(spec); return found.Schedules > 20 })
-	if _, err := explorer.Start(t.Context(), spec, endless); !errors.Is(err, lab.ErrTooManyRuns) {
+	if _, err := explorer.Start(t.Context(), spec, endless); !errors.Is(err, explore.ErrBusy) {
 		t.Errorf("a second search gave %v", err)
 	}
 	explorer.Cancel(spec)
@@ -130,7 +133,7 @@ func TestACancelledSearchIsIncompleteAndLeavesNothing(t *testing.T) {
 }
 
 func TestTheMatrixTellsNeededSafeguardsFromOthers(t *testing.T) {
-	catalog := must(lab.BuiltIn())(t)
+	catalog := must(scenario.BuiltIn())(t)
 	matrix := must(newRig(t).explorer(t).Matrix(t.Context(), catalog))(t)
 	for i, row := range matrix.Rows {
 		held := 0
@@ -150,17 +153,17 @@ func TestTheMatrixTellsNeededSafeguardsFromOthers(t *testing.T) {
 
 // Random free play reaches mixtures of faults that no script has.
 func TestEveryPossibleMoveDoesSomethingAndTheEngineHolds(t *testing.T) {
-	r, catalog := newRig(t), must(lab.BuiltIn())(t)
+	r, catalog := newRig(t), must(scenario.BuiltIn())(t)
 	for seed := range uint64(45) {
 		random, s := rand.New(rand.NewPCG(seed, 0)), catalog[int(seed)%len(catalog)]
-		spec, visitor := s.Spec(lab.Safe, 0).Fork(0), lab.Visitor(fmt.Sprint(seed))
+		spec, visitor := s.Spec(gate.Safe, 0).Fork(0), stepper.Visitor(fmt.Sprint(seed))
 		run := must(r.At(t.Context(), visitor, spec, 0))(t)
 		for step := range 20 {
 			possible := run.Possible()
 			move := possible[random.IntN(1+random.IntN(len(possible)))] // workers' moves come first, and should be likelier
 			spec = spec.Fork(step, move)
 			run = must(r.At(t.Context(), visitor, spec, step+1))(t)
-			if len(run.Last().Events) == 0 && move.Verb != lab.CheckProgress {
+			if len(run.Last().Events) == 0 && move.Verb != scenario.CheckProgress {
 				t.Fatalf("seed %d: the last move did nothing:\n%s", seed, transcript(run))
 			}
 		}
@@ -174,19 +177,19 @@ func TestTheJudgeIsNeitherTooStrictNorTooLenient(t *testing.T) {
 	r := newRig(t)
 	for name, test := range map[string]struct {
 		file string
-		mode lab.Mode
+		mode gate.Mode
 		want invariant.Verdict
 	}{
 		"a crash while healing is no lock-out": {
-			"{safeguard: healing, workers: {A: {}, B: {}}, moves: [run A, lose-counter, run B to behind, crash B]}", lab.Safe, invariant.Held},
+			"{safeguard: healing, workers: {A: {}, B: {}}, moves: [run A, lose-counter, run B to behind, crash B]}", gate.Safe, invariant.Held},
 		"an effect that a finished worker never sent is lost": {
-			"{safeguard: [outbox, settlement], workers: {A: {effect: e}}, moves: [drop-commit-reply, run A]}", lab.Unsafe, invariant.Violated},
+			"{safeguard: [outbox, settlement], workers: {A: {effect: e}}, moves: [drop-commit-reply, run A]}", gate.Unsafe, invariant.Violated},
 		"the check of progress retries an open effect": {
-			"{safeguard: operation-id, workers: {A: {effect: e}}, moves: [run A, drop-reply, run relay, check-progress]}", lab.Unsafe, invariant.Violated},
+			"{safeguard: operation-id, workers: {A: {effect: e}}, moves: [run A, drop-reply, run relay, check-progress]}", gate.Unsafe, invariant.Violated},
 		"and takes over from a frozen relay": {
-			"{safeguard: outbox, workers: {A: {effect: e}}, moves: [run A, run relay to claimed, check-progress, run relay]}", lab.Safe, invariant.Held},
+			"{safeguard: outbox, workers: {A: {effect: e}}, moves: [run A, run relay to claimed, check-progress, run relay]}", gate.Safe, invariant.Held},
 	} {
-		run := must(r.Run(t.Context(), must(lab.Parse("judged.yaml", []byte(test.file)))(t).Spec(test.mode, 0)))(t)
+		run := must(r.Run(t.Context(), must(scenario.Parse("judged.yaml", []byte(test.file)))(t).Spec(test.mode, 0)))(t)
 		if run.Judge().Verdict != test.want {
 			t.Errorf("%s, but:\n%s", name, transcript(run))
 		}

@@ -24,6 +24,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/provider"
@@ -39,7 +40,7 @@ const (
 	DefaultSweep = 15 * time.Second
 )
 
-// Lab implements [lab.Worlds] and [lab.Archive].
+// Lab implements [lab.Worlds] and [stepper.Archive].
 type Lab struct {
 	backend   *backend.Backend
 	pool      *pgxpool.Pool
@@ -54,8 +55,8 @@ type Lab struct {
 }
 
 var (
-	_ lab.Worlds  = (*Lab)(nil)
-	_ lab.Archive = (*Lab)(nil)
+	_ lab.Worlds      = (*Lab)(nil)
+	_ stepper.Archive = (*Lab)(nil)
 )
 
 // Start migrates the lab's schema and starts its provider. The caller must Close the Lab.

@@ -13,7 +13,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/health"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
 	"github.com/jobsafety/jobsafety/infra/servertest"
@@ -50,9 +53,9 @@ func parkedActors() int {
 }
 
 func TestAHundredParkedVisitorsHoldNoConnections(t *testing.T) {
-	r, spec := startRig(t, servertest.Private(t), lab.DefaultLimits(), sandbox.DefaultSweep), scenario(t, "LEASE_OVERRUN").Spec(lab.Unsafe, 0)
+	r, spec := startRig(t, servertest.Private(t), stepper.DefaultLimits(), sandbox.DefaultSweep), builtIn(t, "LEASE_OVERRUN").Spec(gate.Unsafe, 0)
 	for i := range 100 {
-		must(r.DiffAt(t.Context(), lab.Visitor(fmt.Sprint(i)), spec, 6))(t)
+		must(r.DiffAt(t.Context(), stepper.Visitor(fmt.Sprint(i)), spec, 6))(t)
 	}
 	if parked := parkedActors(); parked != 400 {
 		t.Errorf("%d workers are parked, want two on each side of each visitor", parked)
@@ -72,8 +75,8 @@ func TestAHundredParkedVisitorsHoldNoConnections(t *testing.T) {
 }
 
 func TestAnIdleRunIsReapedAndReplayed(t *testing.T) {
-	limits := lab.Limits{Runs: 10, Idle: 50 * time.Millisecond, Age: time.Hour}
-	r, spec := startRig(t, servertest.Private(t), limits, sandbox.DefaultSweep), scenario(t, "NON_FENCEABLE_EFFECT").Spec(lab.Unsafe, 0)
+	limits := stepper.Limits{Runs: 10, Idle: 50 * time.Millisecond, Age: time.Hour}
+	r, spec := startRig(t, servertest.Private(t), limits, sandbox.DefaultSweep), builtIn(t, "NON_FENCEABLE_EFFECT").Spec(gate.Unsafe, 0)
 	before := must(r.At(t.Context(), "v", spec, 7))(t)
 
 	servertest.Eventually(t, "nothing to be left", func() bool { return r.Live() == 0 && r.leftovers(t) == 0 && parkedActors() == 0 })
@@ -83,11 +86,11 @@ func TestAnIdleRunIsReapedAndReplayed(t *testing.T) {
 }
 
 func TestTheOldestParkedRunMakesWay(t *testing.T) {
-	limits := lab.DefaultLimits()
+	limits := stepper.DefaultLimits()
 	limits.Runs = 3
-	r, spec := startRig(t, servertest.Private(t), limits, sandbox.DefaultSweep), scenario(t, "LEASE_OVERRUN").Spec(lab.Safe, 0)
+	r, spec := startRig(t, servertest.Private(t), limits, sandbox.DefaultSweep), builtIn(t, "LEASE_OVERRUN").Spec(gate.Safe, 0)
 	for i := range 10 {
-		must(r.At(t.Context(), lab.Visitor(fmt.Sprint(i)), spec, 3))(t)
+		must(r.At(t.Context(), stepper.Visitor(fmt.Sprint(i)), spec, 3))(t)
 	}
 	if n := r.count(t, `SELECT count(*) FROM jobsafety_lab.sandboxes`); n != 3 || r.Live() != 3 {
 		t.Errorf("%d sandboxes and %d runs are live, want 3", n, r.Live())
@@ -98,13 +101,13 @@ func TestTheOldestParkedRunMakesWay(t *testing.T) {
 }
 
 func TestAnotherLabClearsUpAfterACrashedOne(t *testing.T) {
-	servers, spec := servertest.Private(t), scenario(t, "LEASE_OVERRUN").Spec(lab.Safe, 0)
-	survivor := startRig(t, servers, lab.DefaultLimits(), quickSweep)
+	servers, spec := servertest.Private(t), builtIn(t, "LEASE_OVERRUN").Spec(gate.Safe, 0)
+	survivor := startRig(t, servers, stepper.DefaultLimits(), quickSweep)
 
 	// A lab that goes without closing its world leaves what a killed one would.
 	crashed := must(sandbox.Start(t.Context(), survivor.backend, 250*time.Millisecond, slog.Default()))(t)
 	world := must(crashed.Open(t.Context(), spec))(t)
-	must(world.Play(t.Context(), lab.Move{Verb: lab.RunTo, Actor: "A", To: lab.Done}))(t)
+	must(world.Play(t.Context(), scenario.Move{Verb: scenario.RunTo, Actor: "A", To: scenario.Done}))(t)
 	if survivor.leftovers(t) == 0 {
 		t.Fatal("the run stored nothing")
 	}
@@ -113,18 +116,18 @@ func TestAnotherLabClearsUpAfterACrashedOne(t *testing.T) {
 }
 
 func TestRecentRunsAreBounded(t *testing.T) {
-	r := startRig(t, servertest.Private(t), lab.DefaultLimits(), sandbox.DefaultSweep)
+	r := startRig(t, servertest.Private(t), stepper.DefaultLimits(), sandbox.DefaultSweep)
 	for i := range int64(sandbox.KeptRuns + 20) {
-		if err := r.worlds.Keep(t.Context(), lab.RecentRun{Mode: lab.Unsafe, Final: i}); err != nil {
+		if err := r.worlds.Keep(t.Context(), stepper.RecentRun{Mode: gate.Unsafe, Final: i}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	must(r.Run(t.Context(), scenario(t, "LEASE_OVERRUN").Spec(lab.Safe, 7)))(t)
+	must(r.Run(t.Context(), builtIn(t, "LEASE_OVERRUN").Spec(gate.Safe, 7)))(t)
 
-	if all := must(r.worlds.Recent(t.Context(), 1000, lab.Safe, lab.Unsafe))(t); len(all) != sandbox.KeptRuns || all[0].Final != 8 {
+	if all := must(r.worlds.Recent(t.Context(), 1000, gate.Safe, gate.Unsafe))(t); len(all) != sandbox.KeptRuns || all[0].Final != 8 {
 		t.Errorf("%d runs are kept, the newest being %+v", len(all), all[0])
 	}
-	if safe := must(r.worlds.Recent(t.Context(), 1000, lab.Safe))(t); len(safe) != 1 {
+	if safe := must(r.worlds.Recent(t.Context(), 1000, gate.Safe))(t); len(safe) != 1 {
 		t.Errorf("%d runs are listed as SAFE, want 1", len(safe))
 	}
 	if n := r.count(t, `SELECT count(*) FROM pg_namespace WHERE nspname = 'jobsafety'`); n != 0 {
@@ -133,16 +136,16 @@ func TestRecentRunsAreBounded(t *testing.T) {
 }
 
 func TestAnOutageIsAnErrorAndNeverAResult(t *testing.T) {
-	servers, spec := servertest.Private(t), scenario(t, "LEASE_OVERRUN").Spec(lab.Safe, 0)
-	r := startRig(t, servers, lab.DefaultLimits(), time.Second)
+	servers, spec := servertest.Private(t), builtIn(t, "LEASE_OVERRUN").Spec(gate.Safe, 0)
+	r := startRig(t, servers, stepper.DefaultLimits(), time.Second)
 	for name, server := range map[string]*localserver.Process{"PostgreSQL": servers.Postgres, "Redis": servers.Redis} {
-		visitor := lab.Visitor(name)
+		visitor := stepper.Visitor(name)
 		must(r.At(t.Context(), visitor, spec, 4))(t)
 		if err := server.Stop(); err != nil {
 			t.Fatal(err)
 		}
 		_, err := r.At(t.Context(), visitor, spec, 8)
-		if down, _ := errors.AsType[lab.DownError](err); len(down) != 1 || down[0] != name {
+		if down, _ := errors.AsType[health.DownError](err); len(down) != 1 || down[0] != name {
 			t.Errorf("with %s stopped, the step gave %v", name, err)
 		}
 		if err := server.Start(t.Context()); err != nil {
@@ -157,8 +160,8 @@ func TestAnOutageIsAnErrorAndNeverAResult(t *testing.T) {
 
 // Without the canaries B would draw token 1, or A's claim could be gone, and the page would tell another story.
 func TestALossBetweenTwoStepsChangesNoResult(t *testing.T) {
-	servers, spec := servertest.Private(t), scenario(t, "LEASE_OVERRUN").Spec(lab.Unsafe, 0)
-	r := startRig(t, servers, lab.DefaultLimits(), sandbox.DefaultSweep)
+	servers, spec := servertest.Private(t), builtIn(t, "LEASE_OVERRUN").Spec(gate.Unsafe, 0)
+	r := startRig(t, servers, stepper.DefaultLimits(), sandbox.DefaultSweep)
 	want := transcript(must(r.Run(t.Context(), spec))(t))
 
 	for name, lose := range map[string]func(context.Context) error{
@@ -171,11 +174,11 @@ func TestALossBetweenTwoStepsChangesNoResult(t *testing.T) {
 			return errors.Join(syscall.Kill(servers.Postgres.PID(), syscall.SIGQUIT), servers.Postgres.Stop(), servers.Postgres.Start(ctx))
 		},
 	} {
-		must(r.At(t.Context(), lab.Visitor(name), spec, 4))(t)
+		must(r.At(t.Context(), stepper.Visitor(name), spec, 4))(t)
 		if err := lose(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		if got := transcript(must(r.At(t.Context(), lab.Visitor(name), spec, 9))(t)); got != want {
+		if got := transcript(must(r.At(t.Context(), stepper.Visitor(name), spec, 9))(t)); got != want {
 			t.Errorf("when %s, the run becomes:\n%s", name, got)
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
@@ -17,22 +19,22 @@ func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
 
 // rig is a lab with its gate open, wired as the command wires it.
 type rig struct {
-	*lab.Stepper
+	*stepper.Stepper
 	worlds  *sandbox.Lab
 	backend *backend.Backend
 }
 
 func newRig(t testing.TB) rig {
-	return startRig(t, servertest.Shared(t), lab.DefaultLimits(), sandbox.DefaultSweep)
+	return startRig(t, servertest.Shared(t), stepper.DefaultLimits(), sandbox.DefaultSweep)
 }
 
-func startRig(t testing.TB, servers *localserver.Servers, limits lab.Limits, sweep time.Duration) rig {
+func startRig(t testing.TB, servers *localserver.Servers, limits stepper.Limits, sweep time.Duration) rig {
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
 	b := must(backend.Open(t.Context(), servers.DatabaseURL, servers.RedisURL))(t)
 	t.Cleanup(b.Close)
 	worlds := must(sandbox.Start(t.Context(), b, sweep, log))(t)
 	t.Cleanup(worlds.Close)
-	stepper := lab.NewStepper(worlds, worlds, lab.Gate{Profiles: []lab.Profile{lab.ProfileLabUnsafe}, UnsafeEnabled: true}, limits, log)
+	stepper := stepper.New(worlds, worlds, gate.Gate{Profiles: []gate.Profile{gate.ProfileLabUnsafe}, UnsafeEnabled: true}, limits, log)
 	t.Cleanup(stepper.Close)
 	return rig{stepper, worlds, b}
 }
@@ -47,6 +49,6 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-func scenario(t testing.TB, name string) *lab.Scenario {
-	return must(must(lab.BuiltIn())(t).Find(name))(t)
+func builtIn(t testing.TB, name string) *scenario.Scenario {
+	return must(must(scenario.BuiltIn())(t).Find(name))(t)
 }

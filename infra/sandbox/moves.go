@@ -6,15 +6,16 @@ import (
 	"fmt"
 
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
 )
 
 // Play implements [lab.World].
-func (w *world) Play(ctx context.Context, move lab.Move) (lab.Trace, error) {
-	return guard(ctx, w, func(ctx context.Context) (lab.Trace, error) {
-		w.trace = lab.Trace{}
+func (w *world) Play(ctx context.Context, move scenario.Move) (lab.Evidence, error) {
+	return guard(ctx, w, func(ctx context.Context) (lab.Evidence, error) {
+		w.trace = lab.Evidence{}
 		if err := w.play(tape.With(ctx, w.tape), move); err != nil || w.life.Err() != nil {
-			return lab.Trace{}, cmp.Or(err, w.fault, w.life.Err())
+			return lab.Evidence{}, cmp.Or(err, w.fault, w.life.Err())
 		}
 		w.trace.Traffic = w.tape.Take()
 		if a := w.actors[move.Actor]; a != nil {
@@ -24,46 +25,46 @@ func (w *world) Play(ctx context.Context, move lab.Move) (lab.Trace, error) {
 	})
 }
 
-func (w *world) play(ctx context.Context, move lab.Move) error {
+func (w *world) play(ctx context.Context, move scenario.Move) error {
 	authority := w.store.Authority(w.host.pool)
 	switch move.Verb {
-	case lab.RunTo:
+	case scenario.RunTo:
 		w.actor(move.Actor).runTo(move.To)
-	case lab.Retry:
-		if last := w.actors[move.Actor]; last != nil && last.at == lab.Done && !last.committed {
+	case scenario.Retry:
+		if last := w.actors[move.Actor]; last != nil && last.at == scenario.Done && !last.committed {
 			w.spawn(move.Actor, (*actor).work).runTo(move.To)
 		}
-	case lab.Freeze: // it is parked already, and stays so until a move wakes it
-		if a := w.actors[move.Actor]; a != nil && a.at != lab.Done {
+	case scenario.Freeze: // it is parked already, and stays so until a move wakes it
+		if a := w.actors[move.Actor]; a != nil && a.at != scenario.Done {
 			w.note(lab.Event{Kind: lab.FreezeEvent, Actor: a.name})
 		}
-	case lab.Crash:
-		if a := w.actors[move.Actor]; a != nil && a.at != lab.Done {
+	case scenario.Crash:
+		if a := w.actors[move.Actor]; a != nil && a.at != scenario.Done {
 			a.crash()
 		}
-	case lab.Expire:
+	case scenario.Expire:
 		return w.expireLeases(ctx, move.Actor)
-	case lab.LoseCounter:
+	case scenario.LoseCounter:
 		return w.loseRedis(ctx)
-	case lab.DropReply:
+	case scenario.DropReply:
 		w.account.DropNextReply()
 		w.note(lab.Event{Kind: lab.DropReplyEvent})
-	case lab.DropCommitReply:
+	case scenario.DropCommitReply:
 		w.dropCommitReply = true
 		w.note(lab.Event{Kind: lab.DropCommitReplyEvent})
-	case lab.ExpireEffects:
+	case scenario.ExpireEffects:
 		return w.expireEffects(ctx)
-	case lab.RemoveTenant:
-		return w.noteAuthority(ctx, authority.SetTenant(ctx, lab.Tenant, false))
-	case lab.MoveRegion:
+	case scenario.RemoveTenant:
+		return w.noteAuthority(ctx, authority.SetTenant(ctx, scenario.Tenant, false))
+	case scenario.MoveRegion:
 		return w.noteAuthority(ctx, authority.MoveHome(ctx, move.Region))
-	case lab.RaiseSchema:
+	case scenario.RaiseSchema:
 		return w.noteAuthority(ctx, authority.RaiseCheckpointSchema(ctx, move.Version))
-	case lab.RaiseWriter:
+	case scenario.RaiseWriter:
 		return w.noteAuthority(ctx, authority.RaiseMinWriter(ctx, move.Version))
-	case lab.AdvanceEpoch:
+	case scenario.AdvanceEpoch:
 		return w.noteAuthority(ctx, authority.AdvanceEpoch(ctx))
-	case lab.CheckProgress:
+	case scenario.CheckProgress:
 		return w.checkProgress(ctx)
 	default:
 		return fmt.Errorf("the sandbox cannot play %q", move)
@@ -75,7 +76,7 @@ func (w *world) play(ctx context.Context, move lab.Move) error {
 func (w *world) actor(name string) *actor {
 	a := w.actors[name]
 	switch {
-	case name == lab.RelayName && (a == nil || a.at == lab.Done):
+	case name == scenario.RelayName && (a == nil || a.at == scenario.Done):
 		return w.spawn(name, (*actor).relay)
 	case a == nil:
 		return w.spawn(name, (*actor).work)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // pausedOutbox parks the relay before each of its two transactions.
@@ -15,7 +16,7 @@ type pausedOutbox struct {
 }
 
 func (p pausedOutbox) ClaimEffect(_ context.Context, providers []string, ttl time.Duration) (engine.Attempt, bool, error) {
-	if err := p.pause(lab.Start); err != nil {
+	if err := p.pause(scenario.Start); err != nil {
 		return engine.Attempt{}, false, err
 	}
 	attempt, found, err := p.real.ClaimEffect(p.life, providers, ttl)
@@ -24,7 +25,7 @@ func (p pausedOutbox) ClaimEffect(_ context.Context, providers []string, ttl tim
 }
 
 func (p pausedOutbox) CompleteEffect(_ context.Context, attempt engine.Attempt, outcome engine.Outcome) (bool, error) {
-	if err := p.pause(lab.Called); err != nil {
+	if err := p.pause(scenario.Called); err != nil {
 		return false, err
 	}
 	stored, err := p.real.CompleteEffect(p.life, attempt, outcome)
@@ -47,9 +48,9 @@ func (p pausedProvider) LookUp(_ context.Context, id engine.OperationID) (engine
 }
 
 func (p pausedProvider) call(kind lab.EventKind, id engine.OperationID, request func() (engine.Reply, error)) (engine.Reply, error) {
-	point := lab.Claimed
+	point := scenario.Claimed
 	if p.landed { // a naive worker calls by itself, after its commit
-		point = lab.Committed
+		point = scenario.Committed
 	}
 	if err := p.pause(point); err != nil {
 		return engine.Reply{}, err

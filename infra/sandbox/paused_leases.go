@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 )
 
@@ -17,13 +18,13 @@ type pausedLeases struct {
 
 // Acquire parks before each lease: on a cluster they are two calls, so others may act in between.
 func (p pausedLeases) Acquire(_ context.Context, leader, resource engine.Lease) (engine.Token, error) {
-	if err := p.pause(lab.Start); err != nil {
+	if err := p.pause(scenario.Start); err != nil {
 		return 0, err
 	}
 	if err := p.record(lab.Event{Kind: lab.LeadEvent, Lease: leader.Kind}, p.real.Lead(p.life, leader)); err != nil {
 		return 0, err
 	}
-	if err := p.pause(lab.Leading); err != nil {
+	if err := p.pause(scenario.Leading); err != nil {
 		return 0, err
 	}
 	token, err := p.real.Take(p.life, resource)
@@ -31,7 +32,7 @@ func (p pausedLeases) Acquire(_ context.Context, leader, resource engine.Lease) 
 }
 
 func (p pausedLeases) Raise(_ context.Context, lease engine.Lease, floor engine.Token) (engine.Token, error) {
-	if err := p.pause(lab.Behind); err != nil {
+	if err := p.pause(scenario.Behind); err != nil {
 		return 0, err
 	}
 	p.raised = true
@@ -56,9 +57,9 @@ func (p pausedLeases) Release(_ context.Context, leases ...engine.Lease) (err er
 }
 
 func (p pausedLeases) release(lease engine.Lease) error {
-	point := lab.Committed
+	point := scenario.Committed
 	if lease.Kind == engine.LeaderLease {
-		point = lab.Released
+		point = scenario.Released
 	}
 	if err := p.pause(point); err != nil {
 		return err

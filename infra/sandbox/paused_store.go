@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
 )
@@ -17,9 +18,9 @@ type pausedStore struct {
 }
 
 func (p pausedStore) Claim(_ context.Context, e engine.Execution, checks []engine.Check) (engine.Claim, error) {
-	point := lab.Leased
+	point := scenario.Leased
 	if p.raised {
-		point = lab.Raised
+		point = scenario.Raised
 	}
 	if err := p.pause(point); err != nil {
 		return engine.Claim{}, err
@@ -32,7 +33,7 @@ func (p pausedStore) Claim(_ context.Context, e engine.Execution, checks []engin
 }
 
 func (p pausedStore) Commit(_ context.Context, c engine.Commit, checks []engine.Check, write func(*postgres.Tx) error) error {
-	if err := p.pause(lab.Read); err != nil {
+	if err := p.pause(scenario.Read); err != nil {
 		return err
 	}
 	if err := p.compare(lab.CommitEvent, c.Execution, c.CommitChecks(), checks); err != nil {
@@ -69,7 +70,7 @@ func (p pausedStore) compare(during lab.EventKind, e engine.Execution, all, enfo
 func (p pausedStore) Floor(_ context.Context, resource string) (engine.Token, error) {
 	floor, err := p.real.Floor(p.life, resource)
 	if err == nil {
-		tape.Annotate(p.life, lab.TokenText(floor))
+		tape.Annotate(p.life, scenario.TokenText(floor))
 	}
 	return floor, p.check(err)
 }

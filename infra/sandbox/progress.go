@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
 )
 
@@ -21,21 +21,21 @@ func (w *world) checkProgress(ctx context.Context) error {
 }
 
 // drainRounds is more attempts than a script's effects can need: each may lose one reply.
-const drainRounds = 3 * lab.MaxWorkers
+const drainRounds = 3 * scenario.MaxWorkers
 
 // drainOutbox uses relays of its own. The script's may be parked, and stays so.
 func (w *world) drainOutbox(ctx context.Context) error {
 	if !w.Scenario.HasEffects() {
 		return nil
 	}
-	scripted := w.actors[lab.RelayName]
-	defer func() { w.actors[lab.RelayName] = scripted }()
+	scripted := w.actors[scenario.RelayName]
+	defer func() { w.actors[scenario.RelayName] = scripted }()
 	for range drainRounds {
 		if err := w.expireEffects(ctx); err != nil {
 			return err
 		}
 		before := len(w.trace.Events)
-		w.spawn(lab.RelayName, (*actor).relay).runTo(lab.Done)
+		w.spawn(scenario.RelayName, (*actor).relay).runTo(scenario.Done)
 		if len(w.trace.Events) <= before+1 { // it found nothing to claim
 			break
 		}
@@ -45,9 +45,9 @@ func (w *world) drainOutbox(ctx context.Context) error {
 
 func (w *world) runFreshWorker(ctx context.Context) error {
 	w.probes++
-	worker, _ := w.Scenario.Worker(lab.FreshName)
+	worker, _ := w.Scenario.Worker(scenario.FreshName)
 	request := engine.Request{
-		Job: worker.Job, Key: fmt.Sprint(lab.FreshName, "#", w.probes), Resource: worker.Resource, Authority: lab.CurrentAuthority(w.authority),
+		Job: worker.Job, Key: fmt.Sprint(scenario.FreshName, "#", w.probes), Resource: worker.Resource, Authority: scenario.CurrentAuthority(w.authority),
 	}
 	if w.listKeys(request) { // a new write home has a Redis that no scripted worker uses
 		if _, err := w.host.pool.Exec(tape.With(ctx, nil), relistKeysSQL, w.namespace, w.footprint().RedisKeys); err != nil {
@@ -56,7 +56,7 @@ func (w *world) runFreshWorker(ctx context.Context) error {
 	}
 	armed := w.dropCommitReply
 	w.dropCommitReply = false // progress is owed once the faults have stopped
-	w.spawn(lab.FreshName, func(a *actor) { a.execute(worker, request) }).runTo(lab.Done)
+	w.spawn(scenario.FreshName, func(a *actor) { a.execute(worker, request) }).runTo(scenario.Done)
 	w.dropCommitReply = armed
 	return nil
 }

@@ -9,12 +9,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 func TestLeaseOverrunKeepsTheNewerResult(t *testing.T) {
-	diff := must(newRig(t).Diff(t.Context(), scenario(t, "LEASE_OVERRUN").Spec(lab.Unsafe, 0)))(t)
+	diff := must(newRig(t).Diff(t.Context(), builtIn(t, "LEASE_OVERRUN").Spec(gate.Unsafe, 0)))(t)
 
 	if _, reason := diff.Safe.State("A"); reason != engine.StaleFence {
 		t.Errorf("SAFE: A's token 41 ended with %q, want STALE_FENCE", reason)
@@ -70,12 +72,12 @@ var outcomes = []struct {
 
 func TestEachScenarioHoldsOnlyWithItsSafeguard(t *testing.T) {
 	r := newRig(t)
-	if catalog := must(lab.BuiltIn())(t); len(catalog) != len(outcomes) {
+	if catalog := must(scenario.BuiltIn())(t); len(catalog) != len(outcomes) {
 		t.Fatalf("%d scenarios, and %d expected outcomes", len(catalog), len(outcomes))
 	}
 	for _, want := range outcomes {
 		t.Run(want.name, func(t *testing.T) {
-			diff := must(r.Diff(t.Context(), scenario(t, want.name).Spec(lab.Unsafe, 0)))(t)
+			diff := must(r.Diff(t.Context(), builtIn(t, want.name).Spec(gate.Unsafe, 0)))(t)
 			safe, unsafe := diff.Safe.Judge(), diff.Unsafe.Judge()
 			if got := outcomeOf(diff.Safe); got != want.safe || safe.Expected != want.expected || safe.Verdict != invariant.Held {
 				t.Errorf("SAFE gave %+v and %+v; want %+v, expected %d, HELD", got, safe, want.safe, want.expected)
@@ -90,8 +92,8 @@ func TestEachScenarioHoldsOnlyWithItsSafeguard(t *testing.T) {
 
 // Were a verdict taken from the mode, this run would be called violated.
 func TestRemovingAnUnneededSafeguardBreaksNothing(t *testing.T) {
-	spec := scenario(t, "LEASE_OVERRUN").Spec(lab.Unsafe, 0)
-	spec.Without = []lab.Safeguard{lab.Region}
+	spec := builtIn(t, "LEASE_OVERRUN").Spec(gate.Unsafe, 0)
+	spec.Without = []scenario.Safeguard{scenario.Region}
 	diff := must(newRig(t).Diff(t.Context(), spec))(t)
 	if verdict := diff.Unsafe.Judge().Verdict; verdict != invariant.Held || diff.DivergesAt() != 0 {
 		t.Errorf("verdict %s, diverges at %d; want HELD and no divergence", verdict, diff.DivergesAt())
@@ -99,7 +101,7 @@ func TestRemovingAnUnneededSafeguardBreaksNothing(t *testing.T) {
 }
 
 func TestBlindProviderStopsAtManualReview(t *testing.T) {
-	run := must(newRig(t).Run(t.Context(), scenario(t, "BLIND_PROVIDER").Spec(lab.Safe, 0)))(t)
+	run := must(newRig(t).Run(t.Context(), builtIn(t, "BLIND_PROVIDER").Spec(gate.Safe, 0)))(t)
 	if state, _ := run.State("A"); state != engine.ManualReview {
 		t.Errorf("A ended at %s", state)
 	}
@@ -107,8 +109,8 @@ func TestBlindProviderStopsAtManualReview(t *testing.T) {
 
 func TestEvidenceShowsWhatWasSentAndAnswered(t *testing.T) {
 	r := newRig(t)
-	fence := must(r.Diff(t.Context(), scenario(t, "LEASE_OVERRUN").Spec(lab.Unsafe, 0)))(t)
-	effect := must(r.Run(t.Context(), scenario(t, "NON_FENCEABLE_EFFECT").Spec(lab.Safe, 0)))(t)
+	fence := must(r.Diff(t.Context(), builtIn(t, "LEASE_OVERRUN").Spec(gate.Unsafe, 0)))(t)
+	effect := must(r.Run(t.Context(), builtIn(t, "NON_FENCEABLE_EFFECT").Spec(gate.Safe, 0)))(t)
 	for _, want := range []struct {
 		step           lab.Step
 		command, reply string
@@ -138,7 +140,7 @@ func TestAStaleCommitIsStoredOnceBesideItsSuccessor(t *testing.T) {
 		want     string
 	}{{"STALE_READ", 5, "[41 COMMITTED 42 RUNNING]"}, {"LEASE_OVERRUN", 8, "[41 COMMITTED 42 COMMITTED]"}} {
 		var stored []string
-		for _, e := range must(r.Run(t.Context(), scenario(t, c.scenario).Spec(lab.Unsafe, 0)))(t).Steps[c.step].After.Executions {
+		for _, e := range must(r.Run(t.Context(), builtIn(t, c.scenario).Spec(gate.Unsafe, 0)))(t).Steps[c.step].After.Executions {
 			stored = append(stored, fmt.Sprint(e.Token, " ", e.State))
 		}
 		if got := fmt.Sprint(stored); got != c.want {
@@ -148,12 +150,12 @@ func TestAStaleCommitIsStoredOnceBesideItsSuccessor(t *testing.T) {
 }
 
 func TestAHundredSimultaneousRunsFollowTheirOwnTokens(t *testing.T) {
-	r, overrun := newRig(t), scenario(t, "LEASE_OVERRUN")
+	r, overrun := newRig(t), builtIn(t, "LEASE_OVERRUN")
 	var runs errgroup.Group
 	for i := range int64(100) {
-		first := lab.MaxFirstToken - i*1000
+		first := scenario.MaxFirstToken - i*1000
 		runs.Go(func() error {
-			diff, err := r.Diff(t.Context(), overrun.Spec(lab.Unsafe, engine.Token(first)))
+			diff, err := r.Diff(t.Context(), overrun.Spec(gate.Unsafe, engine.Token(first)))
 			if err == nil && (diff.Safe.Summary() != first+1 || diff.Unsafe.Summary() != first) {
 				err = fmt.Errorf("first token %d gave SAFE %d and UNSAFE %d", first, diff.Safe.Summary(), diff.Unsafe.Summary())
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/internal/webhook"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/naive"
@@ -24,12 +25,12 @@ const (
 func (a *actor) ports(request engine.Request) naive.Ports {
 	w := a.world
 	client := webhook.Provider{URL: w.account.URL, Transport: tape.HTTP{Next: w.host.transport}}
-	if w.Scenario.Provider == lab.CarefulProvider {
+	if w.Scenario.Provider == scenario.CarefulProvider {
 		client.LookupURL, client.DeduplicatesFor = w.account.URL+"/{id}", 2*forever
 	}
 	return naive.Ports{
 		Request:  request,
-		Retrying: a.retrying && a.name != lab.FreshName,
+		Retrying: a.retrying && a.name != scenario.FreshName,
 		Leases:   pausedLeases{a, w.leases(request.Region)},
 		Store:    pausedStore{a, w.store},
 		Provider: pausedProvider{a, client},
@@ -46,7 +47,7 @@ func (a *actor) work() {
 }
 
 // execute makes one execution on the real coordinator.
-func (a *actor) execute(worker lab.Worker, request engine.Request) {
+func (a *actor) execute(worker scenario.Worker, request engine.Request) {
 	ports := a.ports(request)
 	a.owner = engine.Owner(a.world.draw(a.name))
 	coordinator := engine.Coordinator[*postgres.Tx]{
@@ -61,8 +62,8 @@ func (a *actor) execute(worker lab.Worker, request engine.Request) {
 }
 
 // summarize is every scenario's job: read the summary, work on it, write it back.
-func (a *actor) summarize(ctx context.Context, run *engine.Run[*postgres.Tx], worker lab.Worker, finish naive.Finish) error {
-	if err := a.pause(lab.Claimed); err != nil {
+func (a *actor) summarize(ctx context.Context, run *engine.Run[*postgres.Tx], worker scenario.Worker, finish naive.Finish) error {
+	if err := a.pause(scenario.Claimed); err != nil {
 		return err
 	}
 	var read int64
@@ -103,7 +104,7 @@ func (a *actor) relay() {
 	relay := engine.Relay{
 		Outbox:    pausedOutbox{a, a.world.store},
 		Providers: map[string]engine.Provider{providerName: a.ports(engine.Request{}).Provider},
-		ClaimTTL:  forever, MaxAttempts: lab.MaxMoves, Backoff: engine.Backoff{First: forever, Limit: forever},
+		ClaimTTL:  forever, MaxAttempts: scenario.MaxMoves, Backoff: engine.Backoff{First: forever, Limit: forever},
 	}
 	_, _ = relay.DeliverNext(a.life) // as in execute
 }

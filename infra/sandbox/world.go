@@ -15,6 +15,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/naive"
@@ -25,7 +26,7 @@ import (
 // world implements [lab.World]. One goroutine at a time is awake in it, the
 // mover's or an actor's, so its fields need no lock.
 type world struct {
-	lab.Spec
+	scenario.Spec
 	host      *Lab
 	namespace string
 	store     *postgres.Store
@@ -44,7 +45,7 @@ type world struct {
 	authority       invariant.Authority
 	dropCommitReply bool
 	probes          int
-	trace           lab.Trace
+	trace           lab.Evidence
 	fault           error // the first failure that no move asked for
 
 	broken bool // only the mover touches this
@@ -57,7 +58,7 @@ type redisKey struct {
 }
 
 // Open implements [lab.Worlds].
-func (l *Lab) Open(ctx context.Context, spec lab.Spec) (lab.World, error) {
+func (l *Lab) Open(ctx context.Context, spec scenario.Spec) (lab.World, error) {
 	w := &world{
 		Spec: spec, host: l, namespace: strings.ToLower(rand.Text()[:12]),
 		authority: spec.Scenario.StartingAuthority(), actors: map[string]*actor{}, drawn: map[string]bool{}, expired: map[heldLease]bool{},
@@ -139,7 +140,7 @@ func (w *world) seed(ctx context.Context) error {
 	}
 	rows := &pgx.Batch{}
 	rows.Queue(asynchronousSQL)
-	rows.Queue(seedSQL, w.namespace, w.footprint().RedisKeys, w.host.janitor.grace(), s.Home, s.RegionEpoch, lab.Tenant, s.Revision, resources)
+	rows.Queue(seedSQL, w.namespace, w.footprint().RedisKeys, w.host.janitor.grace(), s.Home, s.RegionEpoch, scenario.Tenant, s.Revision, resources)
 	if err := w.host.pool.SendBatch(ctx, rows).Close(); err != nil {
 		return err
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/invariant"
-	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
 
@@ -31,7 +31,7 @@ func DrillPage(status drill.Status) layout.Page {
 // nextDrill is what the form offers: the last drill's choices, or the defaults.
 func nextDrill(status drill.Status) drill.Options {
 	if status.Phase == "" {
-		return drill.Options{Mode: lab.Safe, Workers: drill.DefaultWorkers, Duration: 3 * drill.DefaultDuration}
+		return drill.Options{Mode: gate.Safe, Workers: drill.DefaultWorkers, Duration: 3 * drill.DefaultDuration}
 	}
 	return status.Options
 }
@@ -46,14 +46,14 @@ func drillPoll(status drill.Status) string {
 
 func drillCommand(o drill.Options) string {
 	command := fmt.Sprintf("jobsafety drill --workers %d --duration %s --seed %d", o.Workers, drill.DurationText(o.Duration), o.Seed)
-	if o.Mode == lab.Unsafe {
+	if o.Mode == gate.Unsafe {
 		command += " --mode unsafe --profile lab-unsafe --unsafe-enabled"
 	}
 	return command
 }
 
-func modeClass(mode lab.Mode) string {
-	if mode == lab.Unsafe {
+func modeClass(mode gate.Mode) string {
+	if mode == gate.Unsafe {
 		return "bad"
 	}
 	return "good"

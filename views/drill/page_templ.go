@@ -13,7 +13,7 @@ import (
 	"fmt"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
 
@@ -265,11 +265,11 @@ func drillForm(o drill.Options) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = drillChoice("mode", string(lab.Safe), o.Mode == lab.Safe, "SAFE", "The engine, through its public package").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = drillChoice("mode", string(gate.Safe), o.Mode == gate.Safe, "SAFE", "The engine, through its public package").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = drillChoice("mode", string(lab.Unsafe), o.Mode == lab.Unsafe, "UNSAFE", "A leader lease alone").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = drillChoice("mode", string(gate.Unsafe), o.Mode == gate.Unsafe, "UNSAFE", "A leader lease alone").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // Sides says which modes a stepper shows.
@@ -24,14 +25,14 @@ const Divergence = "divergence"
 
 // StepLink is a step of a run. Its URL holds all that is needed to rebuild it.
 type StepLink struct {
-	lab.Spec // of the UNSAFE side; the SAFE one follows from it
-	Sides    Sides
-	Step     int
+	scenario.Spec // of the UNSAFE side; the SAFE one follows from it
+	Sides         Sides
+	Step          int
 }
 
 // Start is step 0 of a scenario, with as many sides as the visitor may see.
-func (s Site) Start(scenario *lab.Scenario) StepLink {
-	link := StepLink{Spec: scenario.Spec(lab.Unsafe, 0), Sides: SafeSide}
+func (s Site) Start(scenario *scenario.Scenario) StepLink {
+	link := StepLink{Spec: scenario.Spec(gate.Unsafe, 0), Sides: SafeSide}
 	if s.MayUnsafe {
 		link.Sides = BothSides
 	}
@@ -51,13 +52,13 @@ func (p StepLink) Showing(sides Sides) StepLink {
 }
 
 // Forked is free play from this step, with more moves played.
-func (p StepLink) Forked(more ...lab.Move) StepLink {
+func (p StepLink) Forked(more ...scenario.Move) StepLink {
 	p.Spec = p.Fork(p.Step, more...)
 	return p.At(len(p.Moves))
 }
 
 // Shown is the spec of the side on which the visitor plays and explores.
-func (p StepLink) Shown() lab.Spec {
+func (p StepLink) Shown() scenario.Spec {
 	if p.Sides == SafeSide {
 		return p.Safe()
 	}
@@ -107,13 +108,13 @@ func (p StepLink) query() url.Values {
 		query.Set("view", string(UnsafeSide))
 	}
 	if p.FirstToken != p.Scenario.FirstToken {
-		query.Set("firstToken", lab.TokenText(p.FirstToken))
+		query.Set("firstToken", scenario.TokenText(p.FirstToken))
 	}
 	if !slices.Equal(p.Without, p.Scenario.Without) {
-		query.Set("without", lab.JoinSafeguards(p.Without))
+		query.Set("without", scenario.JoinSafeguards(p.Without))
 	}
 	if p.Free {
-		query.Set("moves", lab.JoinMoves(p.Moves))
+		query.Set("moves", scenario.JoinMoves(p.Moves))
 	}
 	if p.Scenario.Packed != "" {
 		query.Set("file", p.Scenario.Packed)

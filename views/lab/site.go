@@ -2,7 +2,9 @@
 package lab
 
 import (
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/views/internal/sequence"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
@@ -10,8 +12,8 @@ import (
 // Site adds what the lab's pages need to know.
 type Site struct {
 	layout.Site
-	Gate      lab.Gate
-	Catalog   lab.Catalog
+	Gate      gate.Gate
+	Catalog   scenario.Catalog
 	MayUnsafe bool // the gate is open, and the visitor may pass
 }
 

@@ -7,6 +7,8 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/views/internal/sequence"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
@@ -17,11 +19,11 @@ const StepperID = "stepper"
 // StepperView is a link, and the evidence to show there.
 type StepperView struct {
 	StepLink
-	Runs    lab.Diff // only the sides that the link shows are used
+	Runs    narrate.Diff // only the sides that the link shows are used
 	Playing bool
 
 	sides      []side
-	divergence *lab.Divergence // nil unless both sides are shown and have parted
+	divergence *narrate.Divergence // nil unless both sides are shown and have parted
 }
 
 // side is one run, made ready for the page.
@@ -29,16 +31,16 @@ type side struct {
 	lab.Run
 	lab.Judgement
 	diagram sequence.Diagram
-	changes []lab.Change
-	other   []lab.Fact // SAFE's, on the UNSAFE side of a pair
+	changes []narrate.Change
+	other   []narrate.Fact // SAFE's, on the UNSAFE side of a pair
 }
 
 // NewStepperView judges and draws the runs.
-func NewStepperView(link StepLink, runs lab.Diff) StepperView {
+func NewStepperView(link StepLink, runs narrate.Diff) StepperView {
 	view := StepperView{StepLink: link, Runs: runs}
 	add := func(run lab.Run) {
 		judgement := run.Judge()
-		view.sides = append(view.sides, side{Run: run, Judgement: judgement, diagram: sequence.Draw(run, judgement.Violations), changes: run.Changes()})
+		view.sides = append(view.sides, side{Run: run, Judgement: judgement, diagram: sequence.Draw(run, judgement.Violations), changes: narrate.Changes(run)})
 	}
 	if link.Sides != UnsafeSide {
 		add(runs.Safe)
@@ -47,7 +49,7 @@ func NewStepperView(link StepLink, runs lab.Diff) StepperView {
 		add(runs.Unsafe)
 	}
 	if link.Sides == BothSides {
-		view.sides[1].other, view.divergence = runs.Safe.Facts(), runs.Divergence()
+		view.sides[1].other, view.divergence = narrate.Facts(runs.Safe), runs.Divergence()
 	}
 	return view
 }
@@ -73,7 +75,7 @@ func (s StepperView) announcement() string {
 	sentences := []string{fmt.Sprintf("Step %d of %d", s.Step, len(s.Moves)), s.caption()}
 	if s.Step > 0 {
 		for _, side := range s.sides {
-			sentences = append(sentences, string(side.Mode())+": "+side.Story(s.Step))
+			sentences = append(sentences, string(side.Mode())+": "+narrate.Story(side.Run, s.Step))
 		}
 	}
 	if s.partsAt(s.Step) {
@@ -87,7 +89,7 @@ func (s StepperView) partsAt(step int) bool { return s.divergence != nil && s.di
 // layer is that of the side that did most at the current step.
 func (s StepperView) layer() lab.Layer {
 	busiest := slices.MaxFunc(s.sides, func(a, b side) int { return len(a.Last().Events) - len(b.Last().Events) })
-	return busiest.Layer(s.Step)
+	return narrate.LayerOf(busiest.Run, s.Step)
 }
 
 // rowHeight is the same on every side, so that arrows of one step stay level.
@@ -102,7 +104,7 @@ func (s side) class() string { return strings.ToLower(string(s.Mode())) }
 
 // invariants leaves out progress until a move has put it to the test.
 func (s side) invariants() []invariant.Invariant {
-	tested := slices.ContainsFunc(s.Steps, func(step lab.Step) bool { return step.Move.Verb == lab.CheckProgress })
+	tested := slices.ContainsFunc(s.Steps, func(step lab.Step) bool { return step.Move.Verb == scenario.CheckProgress })
 	return slices.DeleteFunc(invariant.All(), func(i invariant.Invariant) bool { return i.Name == invariant.Progress && !tested })
 }
 
@@ -111,16 +113,16 @@ func (s side) breaks(name invariant.Name) bool {
 }
 
 // differs reports whether SAFE has another value for one of UNSAFE's facts.
-func (s side) differs(fact lab.Fact) bool {
-	return s.other != nil && lab.ValueOf(s.other, fact.Name) != fact.Value
+func (s side) differs(fact narrate.Fact) bool {
+	return s.other != nil && narrate.ValueOf(s.other, fact.Name) != fact.Value
 }
 
 // facts splits a side's stored state into what deserves a look at this step,
 // on either side so that the tables line up, and the rest.
-func (s StepperView) facts(of side) (notable, rest []lab.Change) {
+func (s StepperView) facts(of side) (notable, rest []narrate.Change) {
 	for _, change := range of.changes {
 		matters := func(on side) bool {
-			return slices.ContainsFunc(on.changes, func(c lab.Change) bool {
+			return slices.ContainsFunc(on.changes, func(c narrate.Change) bool {
 				return c.Name == change.Name && (c.IsHeadline() || c.Changed() || on.differs(c.Fact))
 			})
 		}

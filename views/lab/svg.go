@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/views/internal/sequence"
 )
 
@@ -49,7 +49,7 @@ func newSVGExport(view StepperView) svgExport {
 			verdict += " so far"
 		}
 		lines := wrap(fmt.Sprintf("%s: expected %d, %s %d, last accepted fence %s", verdict, side.Expected,
-			strings.ToLower(side.Scenario.SummaryName()), side.Summary(), lab.TokenText(side.Fence())), sheetSide-sheetMargin)
+			strings.ToLower(side.Scenario.SummaryName()), side.Summary(), scenario.TokenText(side.Fence())), sheetSide-sheetMargin)
 		for _, v := range side.Violations {
 			lines = append(lines, wrap(string(v.Invariant)+". "+v.Explanation, sheetSide-sheetMargin)...)
 		}

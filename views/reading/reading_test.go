@@ -9,7 +9,9 @@ import (
 	"github.com/PuerkitoBio/goquery"
 	"github.com/a-h/templ"
 
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	labview "github.com/jobsafety/jobsafety/views/lab"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
@@ -26,16 +28,16 @@ func renderedDOM(t *testing.T, component templ.Component) *goquery.Document {
 	return document
 }
 
-func siteUnder(t *testing.T, profile lab.Profile) Site {
-	catalog, err := lab.BuiltIn()
+func siteUnder(t *testing.T, profile gate.Profile) Site {
+	catalog, err := scenario.BuiltIn()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Site{Site: layout.Site{Origin: "https://lab.example"}, Catalog: catalog, Gate: lab.Gate{Profiles: []lab.Profile{profile}}}
+	return Site{Site: layout.Site{Origin: "https://lab.example"}, Catalog: catalog, Gate: gate.Gate{Profiles: []gate.Profile{profile}}}
 }
 
 func TestEveryObjectionLinksToAScenario(t *testing.T) {
-	site := siteUnder(t, lab.ProfileLab)
+	site := siteUnder(t, gate.ProfileLab)
 	for _, page := range []layout.Page{Problem(site), Design(site), Boundaries(site)} {
 		points := renderedDOM(t, page.Body).Find(".points > li, .rejected, .guarantees > li")
 		if linked := points.Has(`a[href^="/flow/"]`).Length(); linked < 3 || linked != points.Length() {
@@ -45,7 +47,7 @@ func TestEveryObjectionLinksToAScenario(t *testing.T) {
 }
 
 func TestOverviewOffersTheStepperOnlyWithTheLabOn(t *testing.T) {
-	for profile, want := range map[lab.Profile]int{lab.ProfileLab: 1, lab.ProfileProd: 0} {
+	for profile, want := range map[gate.Profile]int{gate.ProfileLab: 1, gate.ProfileProd: 0} {
 		if got := renderedDOM(t, Overview(siteUnder(t, profile)).Body).Find(`a[href*="/flow/"]`).Length(); got != want {
 			t.Errorf("profile %s: %d links to the stepper, want %d", profile, got, want)
 		}
@@ -53,7 +55,7 @@ func TestOverviewOffersTheStepperOnlyWithTheLabOn(t *testing.T) {
 }
 
 func TestRunPageSendsHereOnlyWhatThisServerServes(t *testing.T) {
-	for profile, want := range map[lab.Profile]int{lab.ProfileLab: 1, lab.ProfileProd: 0} {
+	for profile, want := range map[gate.Profile]int{gate.ProfileLab: 1, gate.ProfileProd: 0} {
 		site := siteUnder(t, profile)
 		commands := renderedDOM(t, RunExample(site).Body).Find(".command").Text()
 		if got := strings.Count(commands, site.Origin); got != want {
@@ -76,7 +78,7 @@ func TestCurlCommandSurvivesTheShell(t *testing.T) {
 }
 
 func TestStepLinksLandOnTheSourcePage(t *testing.T) {
-	step := lab.Step{Trace: lab.Trace{Events: []lab.Event{{Kind: lab.AcquireEvent}, {Kind: lab.CommitEvent}}}}
+	step := lab.Step{Evidence: lab.Evidence{Events: []lab.Event{{Kind: lab.AcquireEvent}, {Kind: lab.CommitEvent}}}}
 	links, page := renderedDOM(t, labview.StepSources(step)).Find("a"), renderedDOM(t, sourceMapping())
 	if links.Length() != len(step.Events) {
 		t.Errorf("%d links for %d events", links.Length(), len(step.Events))
@@ -90,7 +92,7 @@ func TestStepLinksLandOnTheSourcePage(t *testing.T) {
 }
 
 func TestNaiveCodeStandsBesideSafeCode(t *testing.T) {
-	for _, safeguard := range lab.Safeguards() {
+	for _, safeguard := range scenario.Safeguards() {
 		panes := renderedDOM(t, labview.NaiveBesideSafe(safeguard)).Find("details[id][hx-preserve] .pair > *").Has("pre")
 		if panes.Length() != 2 || !strings.Contains(panes.Last().Text(), "/naive/") {
 			t.Errorf("%s: want a safe pane, then a naive one", safeguard)

@@ -4,13 +4,14 @@ import (
 	"io"
 
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/explore"
 )
 
 // Exploration prints a search's bounds and what it found.
-func Exploration(w io.Writer, found lab.Exploration) error {
+func Exploration(w io.Writer, found explore.Exploration) error {
 	p := newPage(w)
 	p.line("%s\n%s, %s\n", title(found.Spec.Scenario), found.Spec.Mode(), found.Spec.Safeguarding())
-	for _, line := range found.Bounds.Describe(found.Spec.AsScenario()) {
+	for _, line := range explore.Describe(found.Spec.AsScenario(), found.Bounds) {
 		p.line("  %s.", line)
 	}
 	p.line("\n%d schedules in %.1f s, %d violating.\n%s.", found.Schedules, found.Elapsed.Seconds(), found.Violating, found.Conclusion())

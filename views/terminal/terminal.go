@@ -10,6 +10,8 @@ import (
 	"text/tabwriter"
 
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // page collects text, and aligns the cells that tabs separate.
@@ -36,7 +38,7 @@ func Run(w io.Writer, run lab.Run, verbose bool) error {
 }
 
 // Diff prints both modes side by side, and explains where they part.
-func Diff(w io.Writer, diff lab.Diff) error {
+func Diff(w io.Writer, diff narrate.Diff) error {
 	p := newPage(w)
 	p.line("%s\n", title(diff.Safe.Scenario))
 	p.line("\t\t%s\t%s", heading(diff.Safe), heading(diff.Unsafe))
@@ -58,7 +60,7 @@ func Diff(w io.Writer, diff lab.Diff) error {
 		for _, run := range []lab.Run{diff.Safe, diff.Unsafe} {
 			for _, c := range run.Steps[parting].Comparisons {
 				if !c.Holds || c.IsFence() {
-					p.line("  %s\t%s\t%s\t%s", run.Mode(), c.Values, c.Answer(), c.Question())
+					p.line("  %s\t%s\t%s\t%s", run.Mode(), c.Values, narrate.Answer(c), narrate.Question(c))
 				}
 			}
 		}
@@ -68,7 +70,7 @@ func Diff(w io.Writer, diff lab.Diff) error {
 	return p.Flush()
 }
 
-func title(s *lab.Scenario) string {
+func title(s *scenario.Scenario) string {
 	if s.Title == s.Name {
 		return s.Name
 	}
@@ -85,7 +87,7 @@ func (p page) steps(step lab.Step, mark string, runs ...lab.Run) {
 	for i, more := 0, true; more; i, cells = i+1, "\t" {
 		more = false
 		for _, run := range runs {
-			messages := run.Messages(step.Number)
+			messages := narrate.Messages(run, step.Number)
 			if cells += "\t"; i < len(messages) {
 				cells += messages[i].Text
 			}
@@ -97,13 +99,13 @@ func (p page) steps(step lab.Step, mark string, runs ...lab.Run) {
 
 func (p page) evidence(run lab.Run) {
 	for _, c := range run.Last().Comparisons {
-		p.line("      compare  %s is %s (%s)", c.Values, c.Answer(), c.Question())
+		p.line("      compare  %s is %s (%s)", c.Values, narrate.Answer(c), narrate.Question(c))
 	}
 	for _, exchange := range run.Last().Traffic {
 		p.line("      send     %s", strings.ReplaceAll(exchange.Command, "\n", "\n               "))
 		p.line("               → %s", exchange.Reply)
 	}
-	for _, change := range run.Changes() {
+	for _, change := range narrate.Changes(run) {
 		if change.Changed() {
 			p.line("      stored   %s: %s → %s", change.Name, change.Before, change.Value)
 		}
@@ -121,7 +123,7 @@ func (p page) results(runs ...lab.Run) {
 	}
 	row("Expected", func(r lab.Run) string { return fmt.Sprint(r.Judge().Expected) })
 	row(runs[0].Scenario.SummaryName(), func(r lab.Run) string { return fmt.Sprint(r.Summary()) })
-	row("Last accepted fence", func(r lab.Run) string { return lab.TokenText(r.Fence()) })
+	row("Last accepted fence", func(r lab.Run) string { return scenario.TokenText(r.Fence()) })
 	row("Verdict", func(r lab.Run) string { return string(r.Judge().Verdict) })
 }
 

@@ -14,7 +14,10 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/explore"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/consolestore"
@@ -81,8 +84,8 @@ func browser(t *testing.T) context.Context {
 }
 
 var (
-	gateOpen   = lab.Gate{Profiles: []lab.Profile{lab.ProfileLabUnsafe}, UnsafeEnabled: true}
-	gateClosed = lab.Gate{Profiles: []lab.Profile{lab.ProfileLab}}
+	gateOpen   = gate.Gate{Profiles: []gate.Profile{gate.ProfileLabUnsafe}, UnsafeEnabled: true}
+	gateClosed = gate.Gate{Profiles: []gate.Profile{gate.ProfileLab}}
 )
 
 // dashboard is the handlers on real servers, behind a proxy that a test can break.
@@ -93,22 +96,22 @@ type dashboard struct {
 
 type proxy func(w http.ResponseWriter, r *http.Request, dashboard http.Handler)
 
-func serve(t *testing.T, gate lab.Gate) *dashboard {
+func serve(t *testing.T, gate gate.Gate) *dashboard {
 	servers, log := servertest.Shared(t), slog.New(slog.NewTextHandler(t.Output(), nil))
 	b := must(backend.Open(t.Context(), servers.DatabaseURL, servers.RedisURL))(t)
 	t.Cleanup(b.Close)
 	worlds := must(sandbox.Start(t.Context(), b, sandbox.DefaultSweep, log))(t)
 	t.Cleanup(worlds.Close)
-	stepper := lab.NewStepper(worlds, worlds, gate, lab.DefaultLimits(), log)
+	stepper := stepper.New(worlds, worlds, gate, stepper.DefaultLimits(), log)
 	t.Cleanup(stepper.Close)
-	explorer := lab.NewExplorer(worlds, gate)
+	explorer := explore.New(worlds, gate)
 	t.Cleanup(explorer.Close)
 	production := must(consolestore.Open(t.Context(), b))(t)
 	t.Cleanup(production.Close)
 	drills := drill.NewRunner(gate, t.Output())
 	t.Cleanup(drills.Close)
 	handler := handlers.New(handlers.Config{
-		Version: "test", Gate: gate, Catalog: must(lab.BuiltIn())(t), Stepper: stepper, Archive: worlds, Health: b.Health, Log: log,
+		Version: "test", Gate: gate, Catalog: must(scenario.BuiltIn())(t), Stepper: stepper, Archive: worlds, Health: b.Health, Log: log,
 		Explorer: explorer, Drills: drills, Console: production, Metrics: production.Metrics(log),
 	})
 

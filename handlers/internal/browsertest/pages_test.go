@@ -10,7 +10,8 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 var sections = []string{"/problem", "/design", "/architecture", "/flow", "/source", "/run", "/boundaries"}
@@ -62,7 +63,7 @@ func TestCopyButtonWorksAfterAPartialLoad(t *testing.T) {
 // eachPage opens every kind of page, with everything unfolded.
 func eachPage(t *testing.T, steppers []string, visit func(b *tab, page string)) {
 	for _, c := range []struct {
-		gate  lab.Gate
+		gate  gate.Gate
 		pages []string
 	}{
 		{gateOpen, slices.Concat(steppers, sections, []string{"/", overrun, overrun + "?step=8&view=unsafe",
@@ -82,7 +83,7 @@ func eachPage(t *testing.T, steppers []string, visit func(b *tab, page string)) 
 
 func TestNoSidewaysScrollOnAPhone(t *testing.T) {
 	var steppers []string
-	for _, scenario := range must(lab.BuiltIn())(t) {
+	for _, scenario := range must(scenario.BuiltIn())(t) {
 		steppers = append(steppers, "/unsafe/flow/"+scenario.Name+"?step=divergence")
 	}
 	steppers = append(steppers, overrun+"?step=8&firstToken=9000000000000000")

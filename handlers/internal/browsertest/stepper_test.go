@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 const overrun = "/unsafe/flow/LEASE_OVERRUN"
@@ -19,7 +19,7 @@ func TestSixScenariosToTheirEnd(t *testing.T) {
 	b.open("/flow")
 	expectSameDocument := b.markDocument()
 	for i, stored := range [][2]int{{30, 20}, {42, 41}, {0, 7}, {0, 100}, {0, 1}, {1, 2}} {
-		scenario := must(lab.BuiltIn())(t)[i]
+		scenario := must(scenario.BuiltIn())(t)[i]
 		b.click(fmt.Sprintf(`main a[href="/unsafe/flow/%s"]`, scenario.Name))
 		b.awaitText("h1", scenario.Title)
 		for step := range len(scenario.Moves) {

@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
@@ -28,7 +28,7 @@ type tab struct {
 	requestsMayFail atomic.Bool
 }
 
-func newTab(t *testing.T, gate lab.Gate) *tab {
+func newTab(t *testing.T, gate gate.Gate) *tab {
 	parent := browser(t)
 	b := &tab{dashboard: serve(t, gate), t: t}
 	ctx, closeTab := chromedp.NewContext(parent)

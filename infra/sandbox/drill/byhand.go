@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/infra/sandbox/drill/internal/wire"
 )
 
@@ -60,7 +60,7 @@ func (r *run) want(number int) (*worker, error) {
 	case r.phase != drill.Running:
 		return nil, drill.ErrNotRunning
 	case number < 1 || number > len(r.workers):
-		return nil, lab.InputError(fmt.Sprintf("this drill has workers 1 to %d, and no worker %d", len(r.workers), number))
+		return nil, input.Error(fmt.Sprintf("this drill has workers 1 to %d, and no worker %d", len(r.workers), number))
 	}
 	w := r.workers[number-1]
 	w.wanted++

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/domain/invariant"
-	"github.com/jobsafety/jobsafety/domain/lab"
 	drills "github.com/jobsafety/jobsafety/infra/sandbox/drill"
 )
 
@@ -29,7 +30,7 @@ type drilling struct {
 
 // start returns a drill that runs until the test stops it. A worker prints only a panic or a data race.
 func start(t *testing.T, options drill.Options) drilling {
-	d := drilling{drills.NewRunner(lab.Gate{Profiles: []lab.Profile{lab.ProfileLabUnsafe}, UnsafeEnabled: true}, t.Output()), t}
+	d := drilling{drills.NewRunner(gate.Gate{Profiles: []gate.Profile{gate.ProfileLabUnsafe}, UnsafeEnabled: true}, t.Output()), t}
 	t.Cleanup(d.Close)
 	options.Duration = drill.MaxDuration
 	d.check(d.Start(options))
@@ -67,7 +68,7 @@ func (d drilling) verdict() drill.Report {
 }
 
 func TestSafeHoldsThroughEveryKindOfFault(t *testing.T) {
-	d := start(t, drill.Options{Mode: lab.Safe, Workers: 4, Seed: 1})
+	d := start(t, drill.Options{Mode: gate.Safe, Workers: 4, Seed: 1})
 	seen := d.until("every kind of fault, and a refusal", func(s drill.Status) bool {
 		return len(s.Faults) == len(drill.Kinds()) && s.StaleRejected > 0
 	})
@@ -85,7 +86,7 @@ func TestSafeHoldsThroughEveryKindOfFault(t *testing.T) {
 }
 
 func TestUnsafeLosesUpdates(t *testing.T) {
-	d := start(t, drill.Options{Mode: lab.Unsafe, Workers: 4, Seed: 1})
+	d := start(t, drill.Options{Mode: gate.Unsafe, Workers: 4, Seed: 1})
 	seen := d.until("a lost update", func(s drill.Status) bool { return s.LostUpdates() > 0 })
 	if r := d.verdict(); r.Verdict != invariant.Violated || r.LostUpdates == 0 || r.StaleWrites == 0 || r.StaleRejected != 0 {
 		t.Errorf("%s with %v, after %d lost updates were on show", r.Verdict, r.Harm(), seen.LostUpdates())
@@ -93,7 +94,7 @@ func TestUnsafeLosesUpdates(t *testing.T) {
 }
 
 func TestByHand(t *testing.T) {
-	d := start(t, drill.Options{Mode: lab.Safe, Workers: 2, ByHand: true})
+	d := start(t, drill.Options{Mode: gate.Safe, Workers: 2, ByHand: true})
 	act := func(action drill.Action, want drill.WorkerState) drill.Worker {
 		t.Helper()
 		d.check(d.Act(t.Context(), 1, action))
@@ -106,7 +107,7 @@ func TestByHand(t *testing.T) {
 	if err := d.Start(drill.Options{}); !errors.Is(err, drill.ErrRunning) {
 		t.Errorf("a second drill: %v", err)
 	}
-	if _, bad := errors.AsType[lab.InputError](d.Act(t.Context(), 3, drill.Kill)); !bad {
+	if _, bad := errors.AsType[input.Error](d.Act(t.Context(), 3, drill.Kill)); !bad {
 		t.Error("there is a worker 3")
 	}
 
@@ -138,9 +139,9 @@ func TestByHand(t *testing.T) {
 }
 
 func TestTheRunnerKeepsTheGateToo(t *testing.T) {
-	runner := drills.NewRunner(lab.Gate{}, t.Output())
+	runner := drills.NewRunner(gate.Gate{}, t.Output())
 	defer runner.Close()
-	if err := runner.Start(drill.Options{Mode: lab.Unsafe}); !errors.Is(err, lab.ErrGateClosed) || runner.Status().Active() {
+	if err := runner.Start(drill.Options{Mode: gate.Unsafe}); !errors.Is(err, gate.ErrClosed) || runner.Status().Active() {
 		t.Errorf("an UNSAFE drill behind a closed gate: %v", err)
 	}
 }

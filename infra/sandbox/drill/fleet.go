@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox/drill/internal/wire"
 )
@@ -83,7 +83,7 @@ func (r *run) spawn(w *worker) error {
 
 	w.lives++
 	err = json.NewEncoder(orders).Encode(wire.Setup{
-		Name: fmt.Sprintf("worker-%d.%d", w.Number, w.lives), LeaseOnly: r.options.Mode == lab.Unsafe,
+		Name: fmt.Sprintf("worker-%d.%d", w.Number, w.lives), LeaseOnly: r.options.Mode == gate.Unsafe,
 		Workers: r.options.Workers, Counters: drill.Counters, LeaseTTL: drill.LeaseTTL,
 		PostgresSocket: w.postgres.Socket, RedisSocket: w.redis.Socket, ProviderSocket: w.provider.Socket,
 		DatabaseURL: r.servers.DatabaseURL, CarefulURL: r.careful.URL, BlindURL: r.blind.URL,

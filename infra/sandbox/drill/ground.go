@@ -15,7 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/jobs"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox/drill/internal/load"
@@ -45,7 +45,7 @@ func (g *ground) open(ctx context.Context, progress io.Writer) (err error) {
 		return err
 	}
 	g.closers = append(g.closers, g.provider.Close)
-	g.careful, g.blind = g.provider.Open(rand.Text(), lab.CarefulProvider), g.provider.Open(rand.Text(), lab.BlindProvider)
+	g.careful, g.blind = g.provider.Open(rand.Text(), scenario.CarefulProvider), g.provider.Open(rand.Text(), scenario.BlindProvider)
 
 	if g.pool, err = pgxpool.New(ctx, g.servers.DatabaseURL); err != nil {
 		return err

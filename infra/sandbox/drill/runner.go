@@ -11,12 +11,12 @@ import (
 	"sync"
 
 	"github.com/jobsafety/jobsafety/domain/drill"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/gate"
 )
 
 // Runner implements [drill.Runner]. Its workers are this program again; see [WorkIfAsked].
 type Runner struct {
-	gate     lab.Gate
+	gate     gate.Gate
 	progress io.Writer
 
 	mu     sync.Mutex
@@ -27,7 +27,7 @@ type Runner struct {
 var _ drill.Runner = (*Runner)(nil)
 
 // NewRunner sends progress the start of the servers, and anything that a worker prints.
-func NewRunner(gate lab.Gate, progress io.Writer) *Runner {
+func NewRunner(gate gate.Gate, progress io.Writer) *Runner {
 	return &Runner{gate: gate, progress: progress}
 }
 

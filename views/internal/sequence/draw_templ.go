@@ -12,7 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"strconv"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/trace"
 )
 
 func percent(x float64) string { return strconv.FormatFloat(x, 'f', 1, 64) + "%" }
@@ -765,7 +765,7 @@ func (m mark) shape() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if m.tone == lab.Refused {
+			if m.tone == trace.Refused {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 61, "<path d=\"M-2-7h4v14h-4z\"></path>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

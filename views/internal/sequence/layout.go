@@ -13,6 +13,9 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/trace"
 )
 
 // Sizes in pixels.
@@ -69,7 +72,7 @@ type mark struct {
 	y            int
 	label, under string
 	class        string
-	tone         lab.Tone
+	tone         trace.Tone
 	violates     bool
 	idle         bool
 }
@@ -81,9 +84,9 @@ func Draw(run lab.Run, violations []invariant.Violation) Diagram {
 	for step := 1; step <= len(run.Moves); step++ {
 		row := Row{Step: step, Height: firstArrow + rowFoot, Played: step < len(run.Steps)}
 		if row.Played {
-			row.Story = run.Story(step)
+			row.Story = narrate.Story(run, step)
 			breaks := slices.ContainsFunc(violations, func(v invariant.Violation) bool { return slices.Max(append(v.Steps, 0)) == step })
-			open = d.fill(&row, run.Messages(step), breaks, run.Decisive(step), open)
+			open = d.fill(&row, narrate.Messages(run, step), breaks, narrate.Decisive(run, step), open)
 		}
 		d.Rows = append(d.Rows, row)
 	}
@@ -91,7 +94,7 @@ func Draw(run lab.Run, violations []invariant.Violation) Diagram {
 }
 
 // fill draws a step's messages, and returns the bars that go on into the next row.
-func (d Diagram) fill(row *Row, messages []lab.Message, breaks bool, decisive lab.Message, open []bar) []bar {
+func (d Diagram) fill(row *Row, messages []narrate.Message, breaks bool, decisive narrate.Message, open []bar) []bar {
 	y := firstArrow
 	for _, message := range messages {
 		m := d.markOf(message, y)
@@ -122,7 +125,7 @@ func (d Diagram) fill(row *Row, messages []lab.Message, breaks bool, decisive la
 	return open
 }
 
-func (d Diagram) markOf(message lab.Message, y int) mark {
+func (d Diagram) markOf(message narrate.Message, y int) mark {
 	m := mark{y: y, label: message.Text, tone: message.Tone, class: Class(message.Layer), idle: message.Kind == ""}
 	m.to = d.x(func(l Lane) bool { return l.layer == message.Layer && l.actor == "" })
 	m.from = d.x(func(l Lane) bool { return l.actor == message.From && l.layer == "" })
@@ -140,11 +143,11 @@ func (d Diagram) markOf(message lab.Message, y int) mark {
 	return m
 }
 
-func barFrom(message lab.Message, m mark, open []bar) (bar, bool) {
+func barFrom(message narrate.Message, m mark, open []bar) (bar, bool) {
 	switch {
 	case message.Kind == lab.FreezeEvent:
 		return bar{x: m.from, top: m.y - 14, frozen: true, actor: message.From}, true
-	case message.Kind == lab.AcquireEvent && message.Tone != lab.Refused:
+	case message.Kind == lab.AcquireEvent && message.Tone != trace.Refused:
 		b := bar{x: m.to, top: m.y, owner: message.Owner}
 		for slices.ContainsFunc(open, func(other bar) bool { return !other.frozen && other.slot == b.slot }) {
 			b.slot++
@@ -154,7 +157,7 @@ func barFrom(message lab.Message, m mark, open []bar) (bar, bool) {
 	return bar{}, false
 }
 
-func (b bar) endsAt(message lab.Message) bool {
+func (b bar) endsAt(message narrate.Message) bool {
 	if b.frozen {
 		return message.From == b.actor && message.Kind != ""
 	}
@@ -176,14 +179,14 @@ const (
 )
 
 // lanesOf shares the width out by the length of the labels.
-func lanesOf(spec lab.Spec) []Lane {
+func lanesOf(spec scenario.Spec) []Lane {
 	s := spec.Scenario
 	var lanes []Lane
 	for _, name := range spec.WorkerNames() {
 		lanes = append(lanes, Lane{Label: name, actor: name})
 	}
 	if s.HasEffects() {
-		lanes = append(lanes, Lane{Label: "Relay", actor: lab.RelayName})
+		lanes = append(lanes, Lane{Label: "Relay", actor: scenario.RelayName})
 	}
 	lanes = append(lanes, Lane{Label: "Redis", layer: lab.Coordination}, Lane{Label: "PostgreSQL", layer: lab.Database})
 	if s.HasEffects() {
@@ -233,7 +236,7 @@ func (m mark) text() string {
 	switch {
 	case m.violates:
 		return "✕ " + m.label
-	case m.tone == lab.Refused:
+	case m.tone == trace.Refused:
 		return "✓ " + m.label
 	}
 	return m.label

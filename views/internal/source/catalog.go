@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 // The directories that excerpts come from.
@@ -97,7 +98,7 @@ var Components = []Component{
 	{"lab", "The lab", lab.API,
 		"Plays one script on the real engine in either mode, with the same result each time, and judges only what the servers recorded.",
 		"scenario/JobSafetyScenarioService.kt", []Part{
-			part(labDir, "Run.playNext", "One move, then a look at the servers"),
+			part(labDir, "Run.PlayNext", "One move, then a look at the servers"),
 			part(sandbox, "world.play", "What each move does"),
 			part(sandbox, "actor.summarize", "The job that every scenario runs", lab.ReadEvent),
 			part(sandbox, "actor.pause", "How a worker freezes", lab.FreezeEvent),
@@ -132,22 +133,22 @@ var Proofs = []Proof{
 type Pair struct{ Safe, Naive []Ref }
 
 // Pairs has an entry for each safeguard.
-var Pairs = map[lab.Safeguard]Pair{
-	lab.ResourceKey:       {in(engine, "Coordinator.resourceLease", "Request"), in(naive, "lockByJobName")},
-	lab.Fence:             {in(postgres, "rules[CheckFence]", "rules[CheckNewest]", "rules[CheckClaimant]"), in(naive, "trustTheLease", "Ports.skip")},
-	lab.Membership:        {in(postgres, "rules[CheckMembership]"), in(naive, "trustTheTenantList", "Ports.skip")},
-	lab.Region:            {in(postgres, "rules[CheckRegion]"), in(naive, "trustTheLocalElection", "Ports.skip")},
-	lab.Version:           {in(postgres, "rules[CheckVersion]", "rules[CheckCheckpoint]"), in(naive, "trustAnyVersion", "Ports.skip")},
-	lab.OperationID:       {in(engine, "Effect.ID", "Relay.deliver"), in(naive, "retryAsNewRequest", "newIDEachTime.Guarantees", "newIDEachTime.Send")},
-	lab.OrderedToken:      {in(redislease, "lua/acquire.lua"), in(naive, "compareOwners", "ownerAsToken.Acquire")},
-	lab.DatabaseDecides:   {in(postgres, "Store.commit"), in(naive, "askRedisThenWrite", "checkedInRedis.Commit")},
-	lab.Claim:             {in(postgres, "claimSQL", "rules[CheckNewest]", "rules[CheckClaimant]"), in(naive, "fenceWithoutClaim", "Ports.skip")},
-	lab.Healing:           {in(engine, "Coordinator.heal"), in(naive, "trustTheCounter", "neverRaised.Raise")},
-	lab.ManualReview:      {in(engine, "Relay.deliver"), in(naive, "resendWhenInDoubt", "assumedIdempotent.Guarantees")},
-	lab.EffectAfterCommit: {in(sandbox, "actor.enqueueInCommit"), in(naive, "chargeWhileWorking")},
-	lab.OncePerTick:       {in(postgres, "checkpointSQL", "rules[CheckOnce]"), in(naive, "forgetFinishedTicks", "Ports.skip")},
-	lab.Settlement:        {in(engine, "Run.settle"), in(naive, "retryAsNewRun", "neverAsks.Settle")},
-	lab.Outbox:            {in(sandbox, "actor.enqueueInCommit"), in(naive, "chargeAfterCommit")},
+var Pairs = map[scenario.Safeguard]Pair{
+	scenario.ResourceKey:       {in(engine, "Coordinator.resourceLease", "Request"), in(naive, "lockByJobName")},
+	scenario.Fence:             {in(postgres, "rules[CheckFence]", "rules[CheckNewest]", "rules[CheckClaimant]"), in(naive, "trustTheLease", "Ports.skip")},
+	scenario.Membership:        {in(postgres, "rules[CheckMembership]"), in(naive, "trustTheTenantList", "Ports.skip")},
+	scenario.Region:            {in(postgres, "rules[CheckRegion]"), in(naive, "trustTheLocalElection", "Ports.skip")},
+	scenario.Version:           {in(postgres, "rules[CheckVersion]", "rules[CheckCheckpoint]"), in(naive, "trustAnyVersion", "Ports.skip")},
+	scenario.OperationID:       {in(engine, "Effect.ID", "Relay.deliver"), in(naive, "retryAsNewRequest", "newIDEachTime.Guarantees", "newIDEachTime.Send")},
+	scenario.OrderedToken:      {in(redislease, "lua/acquire.lua"), in(naive, "compareOwners", "ownerAsToken.Acquire")},
+	scenario.DatabaseDecides:   {in(postgres, "Store.commit"), in(naive, "askRedisThenWrite", "checkedInRedis.Commit")},
+	scenario.Claim:             {in(postgres, "claimSQL", "rules[CheckNewest]", "rules[CheckClaimant]"), in(naive, "fenceWithoutClaim", "Ports.skip")},
+	scenario.Healing:           {in(engine, "Coordinator.heal"), in(naive, "trustTheCounter", "neverRaised.Raise")},
+	scenario.ManualReview:      {in(engine, "Relay.deliver"), in(naive, "resendWhenInDoubt", "assumedIdempotent.Guarantees")},
+	scenario.EffectAfterCommit: {in(sandbox, "actor.enqueueInCommit"), in(naive, "chargeWhileWorking")},
+	scenario.OncePerTick:       {in(postgres, "checkpointSQL", "rules[CheckOnce]"), in(naive, "forgetFinishedTicks", "Ports.skip")},
+	scenario.Settlement:        {in(engine, "Run.settle"), in(naive, "retryAsNewRun", "neverAsks.Settle")},
+	scenario.Outbox:            {in(sandbox, "actor.enqueueInCommit"), in(naive, "chargeAfterCommit")},
 }
 
 func in(dir string, symbols ...string) []Ref {

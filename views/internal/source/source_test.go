@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 var update = flag.Bool("update", false, "rewrite excerpts.txt from the code")
@@ -101,7 +102,7 @@ func TestAnchorsAreDistinct(t *testing.T) {
 }
 
 func TestEverySafeguardHasAPair(t *testing.T) {
-	for _, safeguard := range lab.Safeguards() {
+	for _, safeguard := range scenario.Safeguards() {
 		if pair := Pairs[safeguard]; len(pair.Safe) == 0 || len(pair.Naive) == 0 {
 			t.Errorf("add safeguard %s to Pairs in catalog.go, then run: %s", safeguard, regenerate)
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
-	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 )
 
@@ -30,26 +30,26 @@ type Ports struct {
 	Nonce    func() string // seeded, so that a replay draws the same values
 }
 
-var variants = map[lab.Safeguard]func(*Ports){
-	lab.ResourceKey:       lockByJobName,
-	lab.Fence:             trustTheLease,
-	lab.Membership:        trustTheTenantList,
-	lab.Region:            trustTheLocalElection,
-	lab.Version:           trustAnyVersion,
-	lab.OperationID:       retryAsNewRequest,
-	lab.OrderedToken:      compareOwners,
-	lab.DatabaseDecides:   askRedisThenWrite,
-	lab.Claim:             fenceWithoutClaim,
-	lab.Healing:           trustTheCounter,
-	lab.ManualReview:      resendWhenInDoubt,
-	lab.EffectAfterCommit: chargeWhileWorking,
-	lab.OncePerTick:       forgetFinishedTicks,
-	lab.Settlement:        retryAsNewRun,
-	lab.Outbox:            chargeAfterCommit,
+var variants = map[scenario.Safeguard]func(*Ports){
+	scenario.ResourceKey:       lockByJobName,
+	scenario.Fence:             trustTheLease,
+	scenario.Membership:        trustTheTenantList,
+	scenario.Region:            trustTheLocalElection,
+	scenario.Version:           trustAnyVersion,
+	scenario.OperationID:       retryAsNewRequest,
+	scenario.OrderedToken:      compareOwners,
+	scenario.DatabaseDecides:   askRedisThenWrite,
+	scenario.Claim:             fenceWithoutClaim,
+	scenario.Healing:           trustTheCounter,
+	scenario.ManualReview:      resendWhenInDoubt,
+	scenario.EffectAfterCommit: chargeWhileWorking,
+	scenario.OncePerTick:       forgetFinishedTicks,
+	scenario.Settlement:        retryAsNewRun,
+	scenario.Outbox:            chargeAfterCommit,
 }
 
 // Without swaps each of the safeguards for its naive variant.
-func (p Ports) Without(safeguards []lab.Safeguard) Ports {
+func (p Ports) Without(safeguards []scenario.Safeguard) Ports {
 	for _, safeguard := range safeguards {
 		variants[safeguard](&p)
 	}

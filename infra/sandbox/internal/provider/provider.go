@@ -15,6 +15,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 const (
@@ -54,8 +55,8 @@ func (s *Server) Address() string { return strings.TrimPrefix(s.url, "http://") 
 func (s *Server) Close() { _ = s.http.Close() }
 
 // Open creates an account with an empty ledger. Its name must be hard to guess.
-func (s *Server) Open(name string, kind lab.ProviderKind) *Account {
-	account := &Account{URL: s.url + "/" + name + "/operations", careful: kind == lab.CarefulProvider, lines: map[engine.OperationID]int{}}
+func (s *Server) Open(name string, kind scenario.ProviderKind) *Account {
+	account := &Account{URL: s.url + "/" + name + "/operations", careful: kind == scenario.CarefulProvider, lines: map[engine.OperationID]int{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.accounts[name] = account

@@ -1,0 +1,35 @@
+package explore
+
+import (
+	"fmt"
+
+	"github.com/jobsafety/jobsafety/domain/input"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+)
+
+// Describe says in words which schedules of a scenario lie within the bounds.
+func Describe(s *scenario.Scenario, b scenario.Bounds) []string {
+	plan := newPlan(s, b)
+	lines := []string{"Actors: " + input.Join(plan.actors, ", ") + ", in every order of their calls"}
+	if b.Switches < scenario.Unbounded {
+		lines[0] += fmt.Sprintf(" with at most %d switches away from one that could go on", b.Switches)
+	}
+	if plan.faults == nil || b.Faults == 0 {
+		lines = append(lines, "Faults: none")
+	} else {
+		lines = append(lines, fmt.Sprintf("Faults: up to %d of these, each at any point: %s", min(b.Faults, len(plan.faults)), listed(plan.faults)))
+	}
+	if plan.sequels != nil {
+		lines = append(lines, "Also, wherever possible: "+listed(plan.sequels))
+	}
+	return append(lines, fmt.Sprintf("Progress is checked from every state in which a schedule ends. The search stops after %d s", b.Seconds))
+}
+
+func listed(moves []scenario.Move) string {
+	texts := make([]string, len(moves))
+	for i, m := range moves {
+		m.To = ""
+		texts[i] = m.String()
+	}
+	return input.Join(texts, ", ")
+}
