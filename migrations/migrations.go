@@ -6,7 +6,6 @@ package migrations
 
 import (
 	"embed"
-	"fmt"
 	"slices"
 	"strings"
 	"text/template"
@@ -25,7 +24,7 @@ const (
 type Migration struct {
 	Set     Set
 	Version int
-	Name    string
+	SQL     string
 	// OnlyAdds means that a program which could use the schema before can still use it afterwards.
 	OnlyAdds bool
 }
@@ -33,10 +32,10 @@ type Migration struct {
 // All is every migration, in the order in which they apply. A migration of the lab is
 // written against the engine's schema as it is at that place in the list.
 var All = []Migration{
-	{Set: Engine, Version: 7, Name: "baseline"},
-	{Set: Lab, Version: 6, Name: "baseline"},
-	{Set: Engine, Version: 8, Name: "records"},
-	{Set: Lab, Version: 7, Name: "records"},
+	{Set: Engine, Version: 7, SQL: read("engine/0007_baseline.up.sql")},
+	{Set: Lab, Version: 6, SQL: read("lab/0006_baseline.up.sql")},
+	{Set: Engine, Version: 8, SQL: read("engine/0008_records.up.sql")},
+	{Set: Lab, Version: 7, SQL: read("lab/0007_records.up.sql")},
 }
 
 //go:embed engine/*.sql lab/*.sql script.sql.tmpl
@@ -44,10 +43,12 @@ var files embed.FS
 
 var script = template.Must(template.ParseFS(files, "script.sql.tmpl"))
 
-// SQL is the text of the file.
-func (m Migration) SQL() (string, error) {
-	text, err := files.ReadFile(fmt.Sprintf("%s/%04d_%s.up.sql", m.Set, m.Version, m.Name))
-	return string(text), err
+func read(name string) string {
+	text, err := files.ReadFile(name)
+	if err != nil {
+		panic(err) // the files are compiled in
+	}
+	return string(text)
 }
 
 // IsBaseline reports whether the migration is the first of its set.

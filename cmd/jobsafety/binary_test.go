@@ -53,7 +53,7 @@ func TestBinaryServesOnItsOwnAndKeepsItsData(t *testing.T) {
 		t.Errorf("after Ctrl-C, servers left: %t; stdout: %q; stderr: %s", m.hasServers(), ended.stdout, ended.stderr)
 	}
 
-	m.spawn("migrate").wait().expect(0, "up to date")
+	m.spawn("migrate", "--data-dir", filepath.Join(m.state, "jobsafety")).wait().expect(0, "up to date")
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGHUP} {
 		again := m.spawn(unsafely("serve", anyPort)...).ready()
 		expectPhrases(t, "the recent runs", again.expectStatus("GET /flow", "", http.StatusOK), "VIOLATED")
@@ -70,7 +70,7 @@ func TestSecondCopy(t *testing.T) {
 	first := m.spawn("serve", anyPort).ready()
 	m.spawn("serve", "--listen", strings.TrimPrefix(first.url(), "http://")).wait().expectFailure("is taken")
 	m.spawn("serve", anyPort, "--data-dir", filepath.Join(m.state, "jobsafety")).wait().expectFailure("in use", "--data-dir")
-	m.spawn("migrate").wait().expectFailure("in use", "stop it")
+	m.spawn("migrate", "--data-dir", filepath.Join(m.state, "jobsafety")).wait().expectFailure("in use", "stop it")
 
 	second := m.spawn("serve", anyPort).ready()
 	second.expectStatus(safeRun, "", http.StatusOK)

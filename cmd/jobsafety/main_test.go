@@ -30,7 +30,9 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	for _, flag := range everyFlag() { // the developer's own settings must not reach a test
-		_ = os.Unsetenv(flag.Envs[0])
+		for _, name := range flag.Envs {
+			_ = os.Unsetenv(name)
+		}
 	}
 	code := servertest.Main(m)
 	_ = os.RemoveAll(scratch)

@@ -83,6 +83,9 @@ func (b *Backend) WarnOfEviction(ctx context.Context, log *slog.Logger) {
 	redislease.WarnOfEviction(ctx, client, log)
 }
 
+// MigrationScript is the SQL that MigrateProduction runs, without the migrations up to from.
+func MigrationScript(from int) (string, error) { return postgres.MigrationScript(from) }
+
 // MigrateProduction brings the schema jobsafety up to date.
 func MigrateProduction(ctx context.Context, databaseURL string) error {
 	config, err := parseDatabaseURL(databaseURL)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -98,8 +99,12 @@ func (k Toolkit) NewCluster(ctx context.Context, role, sql string) (string, erro
 	return dir, err
 }
 
-// Path is where one of the programs is, for a caller that runs it itself.
-func (k Toolkit) Path(name string) string { return k.programs.path(name) }
+// Command returns a client program, such as psql, for the caller to run as the current user.
+func (k Toolkit) Command(name string, args ...string) *exec.Cmd {
+	cmd := k.programs.command(name, args...)
+	cmd.SysProcAttr = nil
+	return cmd
+}
 
 // Run runs a program to its end.
 func (k Toolkit) Run(ctx context.Context, name string, args ...string) error {

@@ -10,7 +10,7 @@ import (
 func TestPgBouncerHasFewerConnectionsThanReplicas(t *testing.T) {
 	t.Parallel()
 	const connections = replicas - 1
-	server, pooled := topology.StartPgBouncer(t, connections)
+	server, pooled := topology.StartPgBouncer(t, topology.TransactionMode, connections)
 	s := newService(t, server.URL()+"&application_name=direct", plainRedis(t))
 	s.databaseURL = pooled + "&default_query_exec_mode=exec"
 

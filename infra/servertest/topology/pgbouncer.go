@@ -8,9 +8,18 @@ import (
 	"github.com/jobsafety/jobsafety/infra/localserver"
 )
 
-// StartPgBouncer starts a PostgreSQL, and before it a PgBouncer in transaction mode that
+// PoolMode is for how long PgBouncer lends a client a connection.
+type PoolMode string
+
+// The modes that the engine supports.
+const (
+	SessionMode     PoolMode = "session"
+	TransactionMode PoolMode = "transaction"
+)
+
+// StartPgBouncer starts a PostgreSQL, and before it a PgBouncer that
 // opens at most connections to it. It returns the server, and the URL through PgBouncer.
-func StartPgBouncer(t testing.TB, connections int) (*Postgres, string) {
+func StartPgBouncer(t testing.TB, mode PoolMode, connections int) (*Postgres, string) {
 	t.Helper()
 	kit := optional(t, "install it, as with `apt install pgbouncer`", "pgbouncer", "/usr/sbin/pgbouncer")
 	p, bouncer := StartPostgres(t, nil), &server{}
@@ -25,11 +34,11 @@ so_reuseport = 0
 unix_socket_dir =
 auth_type = scram-sha-256
 auth_file = users
-pool_mode = transaction
+pool_mode = %s
 default_pool_size = %d
 server_round_robin = 1
 server_reset_query_always = 1
-`, p.port(), port, connections)})
+`, p.port(), port, mode, connections)})
 		must(t, err)
 		return kit.Start(dir, "pgbouncer", "pgbouncer.ini")
 	}, func(ctx context.Context) bool { return connects(ctx, p.urlAt(bouncer.Addr)) })
