@@ -140,7 +140,7 @@ func TestRunNowRunsOnceHoweverOftenItsFormIsSent(t *testing.T) {
 	d.change("add-tenant", "globex", "")
 	awaitRuns := func(want int64) {
 		servertest.Eventually(t, "the requests to be run", func() bool {
-			return d.Count(`SELECT count(*) FROM jobsafety.run_requests WHERE namespace = $1`) == 0
+			return d.Count(`SELECT count(*) FROM jobsafety.tick_queue WHERE namespace = $1 AND request <> ''`) == 0
 		})
 		expectEqual(t, "runs", d.Invoices.Load(), want)
 	}

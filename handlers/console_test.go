@@ -207,10 +207,10 @@ func TestOverdueTicksAndOpenEffectsAreShownAndScraped(t *testing.T) {
 	stuck := d.Stuck("mail", "letter", "")
 	check(t, d.Client.Authority(d.Pool).SetTenant(t.Context(), "globex", true))
 	servertest.Eventually(t, "the tenant's schedule", func() bool {
-		return d.Count(`SELECT count(*) FROM jobsafety.schedules WHERE namespace = $1 AND tenant = 'globex'`) == 1
+		return d.Count(`SELECT count(*) FROM jobsafety.tick_queue WHERE namespace = $1 AND tenant = 'globex'`) == 1
 	})
 	// due_at stays in the future, so no replica catches up.
-	d.Exec(`UPDATE jobsafety.schedules SET next_tick = now() - interval '1 hour' WHERE namespace = $1 AND tenant = 'globex'`)
+	d.Exec(`UPDATE jobsafety.tick_queue SET next_tick = now() - interval '1 hour' WHERE namespace = $1 AND tenant = 'globex'`)
 	d.Exec(`UPDATE jobsafety.effects SET created_at = now() - interval '1000000 s' WHERE namespace = $1`)
 
 	d.open("").expectText("#overdue-ticks", "1").expectText("#jobs", "Overdue").expectText("#backlog", "11 days")

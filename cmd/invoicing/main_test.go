@@ -64,7 +64,8 @@ func TestEachCustomerIsInvoicedAndChargedOnce(t *testing.T) {
 			}
 
 			// An operator's "run now" finds the same invoices.
-			s.db.MustExecContext(t.Context(), `INSERT INTO jobsafety.run_requests (namespace, job, tenant) VALUES ('default', 'invoice-customers', '')`)
+			s.db.MustExecContext(t.Context(), `INSERT INTO jobsafety.tick_queue (namespace, job, tenant, request, key, tick)
+VALUES ('default', 'invoice-customers', '', 'request:1', 'request:1', now())`)
 			s.await("the rerun", `SELECT count(*) > 0 FROM jobsafety.executions WHERE state = 'COMMITTED' AND trigger_key LIKE 'request:%'`)
 			s.await("every charge", `SELECT bool_and(state = 'CONFIRMED') FROM jobsafety.effects`)
 
@@ -121,8 +122,8 @@ func startService(t *testing.T) *service {
 	}
 	t.Cleanup(s.fleet.Close)
 
-	s.await("the schedule", `SELECT count(*) > 0 FROM jobsafety.schedules`)
-	s.db.MustExecContext(t.Context(), `UPDATE jobsafety.schedules SET next_tick = date_trunc('second', now()), due_at = now()`)
+	s.await("the schedule", `SELECT count(*) > 0 FROM jobsafety.tick_queue`)
+	s.db.MustExecContext(t.Context(), `UPDATE jobsafety.tick_queue SET next_tick = 'epoch', due_at = now()`)
 	return s
 }
 

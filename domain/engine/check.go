@@ -8,13 +8,13 @@ const (
 	CheckFence      Check = "fence"      // (token, batch) is above the last accepted
 	CheckNewest     Check = "newest"     // the token is above the claimed one
 	CheckClaimant   Check = "claimant"   // token and owner are the claimed ones
-	CheckBatch      Check = "batch"      // the execution's previous batch is the last accepted
 	CheckOnce       Check = "once"       // the key has not committed
 	CheckMembership Check = "membership" // the tenant is active, at the same revision
 	CheckRegion     Check = "region"     // the region is the write home, at the same epoch
 	CheckVersion    Check = "version"    // the rollout markers allow the writer
 	CheckCheckpoint Check = "checkpoint" // the writer can read the checkpoint that it resumes
 	CheckEpoch      Check = "epoch"      // the namespace epoch is the one read at the claim
+	CheckDeclared   Check = "declared"   // no release has declared another resource for the job since the claim
 )
 
 // ClaimChecks lists what a claim for r must pass.
@@ -28,15 +28,11 @@ func (r Request) ClaimChecks() []Check {
 
 // CommitChecks lists what a commit for r must pass.
 func (r Request) CommitChecks() []Check {
-	return append([]Check{CheckFence, CheckClaimant, CheckOnce, CheckEpoch}, r.authorityChecks()...)
-}
-
-// Checks adds to CommitChecks what a later batch must pass: a failover may have lost the one before.
-func (c Commit) Checks() []Check {
-	if c.Batches > 1 {
-		return append(c.CommitChecks(), CheckBatch)
+	checks := append([]Check{CheckFence, CheckClaimant, CheckOnce, CheckEpoch}, r.authorityChecks()...)
+	if r.Declared != "" {
+		checks = append(checks, CheckDeclared)
 	}
-	return c.CommitChecks()
+	return checks
 }
 
 func (a Authority) authorityChecks() []Check {

@@ -24,15 +24,28 @@ type Coordinator[Tx any] struct {
 	Store    Store[Tx]
 	LeaseTTL time.Duration
 	NewOwner func() Owner
+	// RecordContention stores executions that found a lease taken too. That costs each loser a durable write.
+	RecordContention bool
 }
 
 // Execute makes one attempt at request. Unless the execution committed, the
 // error carries its Reason. Work's error is returned even if it came after the commit.
 func (c *Coordinator[Tx]) Execute(ctx context.Context, request Request, work Work[Tx]) (Execution, error) {
-	run := &Run[Tx]{store: c.Store, execution: Execution{Request: request, Owner: c.NewOwner(), State: Requested}}
+	e, release, err := c.executeAndHold(ctx, request, work)
+	release()
+	return e, err
+}
 
+// executeAndHold is Execute, but keeps the leases until release is called.
+func (c *Coordinator[Tx]) executeAndHold(ctx context.Context, request Request, work Work[Tx]) (e Execution, release func(), err error) {
 	ctx, held := keepLeases(ctx, c.Leases)
-	defer held.release(ctx)
+	e, err = c.execute(ctx, held, request, work)
+	return e, func() { held.release(ctx) }, err
+}
+
+func (c *Coordinator[Tx]) execute(ctx context.Context, held *keeper, request Request, work Work[Tx]) (Execution, error) {
+	run := &Run[Tx]{store: c.Store, execution: Execution{Request: request, Owner: c.NewOwner(), State: Requested}}
+	run.recordContention = c.RecordContention
 
 	err := c.acquire(ctx, held, &run.execution)
 	if err == nil {
@@ -57,6 +70,19 @@ func (c *Coordinator[Tx]) acquire(ctx context.Context, held *keeper, e *Executio
 		e.State, e.Token = FenceAcquired, token
 	}
 	return err
+}
+
+// isLed reports whether some execution holds the request's leader lease.
+func (c *Coordinator[Tx]) isLed(ctx context.Context, request Request) (bool, error) {
+	ctx, held := keepLeases(ctx, c.Leases)
+	defer held.release(ctx)
+	ctx, done := context.WithTimeout(ctx, c.LeaseTTL)
+	defer done()
+	err := c.acquire(ctx, held, &Execution{Request: request, Owner: c.NewOwner()})
+	if errors.Is(err, LeaderContended) || errors.Is(err, FenceContended) {
+		return errors.Is(err, LeaderContended), nil
+	}
+	return false, err
 }
 
 // claim shuts out every older execution before the job reads anything.

@@ -21,6 +21,11 @@ type Request struct {
 	Key      string // the tick or trigger key; it commits at most once
 	Resource string // the conflict key, shared by every job that writes the same data
 	Authority
+
+	// The rest is optional.
+	Declared string    // the resource as the job names it, without a tenant
+	At       time.Time // the tick; without one it is the time of the key's first claim
+	Turn     *Turn     // of the queue's entry, if it runs for one
 }
 
 // Authority is what the worker believed when it was triggered. PostgreSQL
@@ -59,6 +64,15 @@ type Start struct {
 	ID        int64     // rises from one claim on a resource to the next
 	StartedAt time.Time // by the store's clock
 	Epoch     int64     // of the namespace
+
+	Declaration int64 // the revision of what is stored about the job's resource
+	Missed      int   // ticks that the claim passed over, and stored as missed
+
+	// From the tick's record.
+	Tick           time.Time
+	Attempt        int  // 1, and the failures since its checkpoint last changed
+	EarlierBatches int  // that other executions committed
+	Resumed        bool // it had been given up, and runs by hand
 }
 
 // State is how far an execution has come.

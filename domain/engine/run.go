@@ -14,7 +14,8 @@ const settlePause = 100 * time.Millisecond
 
 // Run is a job's handle on its execution.
 type Run[Tx any] struct {
-	store Store[Tx]
+	store            Store[Tx]
+	recordContention bool
 
 	committing sync.Mutex
 	closed     error // why no further commit can land
@@ -62,7 +63,7 @@ func (r *Run[Tx]) commit(ctx context.Context, commit Commit, write func(Tx) erro
 	commit.Execution = r.execution
 	commit.Batches++
 
-	err := r.store.Commit(ctx, commit, commit.Checks(), func(tx Tx) error { return withoutReason(write(tx)) })
+	err := r.store.Commit(ctx, commit, commit.CommitChecks(), func(tx Tx) error { return withoutReason(write(tx)) })
 	if err != nil && ReasonOf(err) == "" {
 		err = r.settle(ctx, commit, err)
 	}
@@ -122,6 +123,9 @@ func (r *Run[Tx]) end(ctx context.Context, err error, fallback Reason) (Executio
 	r.execution = e
 	r.mu.Unlock()
 
+	if (e.Reason == LeaderContended || e.Reason == FenceContended) && !r.recordContention {
+		return e, err
+	}
 	ctx, done := cleanupContext(ctx)
 	defer done()
 	if failure := r.store.Record(ctx, e); failure != nil {

@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Schedule yields a job's ticks. It depends on no state, so every replica finds the same ones.
 type Schedule interface {
@@ -8,40 +11,29 @@ type Schedule interface {
 	Next(after time.Time) time.Time
 }
 
-// SkipGrace is how late a tick may begin when missed ticks are skipped.
-const SkipGrace = time.Minute
-
-// Plan says which of a job's ticks run, and how often each is tried.
-type Plan struct {
-	Schedule    Schedule // nil for a job that runs only on demand
-	CatchUp     int      // how many of the latest missed ticks run; 0 skips them
-	MaxAttempts int      // failures of the job itself after which a tick is given up
-	Backoff     Backoff
+// OnSchedule reports whether t is one of the schedule's ticks. A nil schedule has none.
+func OnSchedule(s Schedule, t time.Time) bool {
+	return s != nil && s.Next(t.Add(-time.Second)).Equal(t)
 }
 
-// Choose picks the tick to run among those from oldest to now. If none is to
-// run, it returns the latest of them and false.
-func (p Plan) Choose(oldest, now time.Time) (tick time.Time, run bool) {
-	tick = p.nthLatest(max(p.CatchUp, 1), oldest, now)
-	return tick, p.CatchUp > 0 || now.Sub(tick) <= SkipGrace
-}
-
-// nthLatest looks back over a span that doubles, so that a long outage costs about as much as a short one.
-func (p Plan) nthLatest(n int, oldest, now time.Time) time.Time {
+// latestTicks returns the last n ticks from first to end, both included, oldest first.
+// It looks back over a span that doubles, so a long outage costs about as much as a short one.
+func latestTicks(s Schedule, n int, first, end time.Time) []time.Time {
+	if s == nil || first.IsZero() || first.After(end) {
+		return nil
+	}
 	for span := time.Second; ; span *= 2 {
-		from, whole := now.Add(-span), span >= now.Sub(oldest)/2
-		if whole {
-			from = oldest
+		whole := span >= end.Sub(first)/2
+		tick := first
+		if !whole {
+			tick = s.Next(end.Add(-span))
 		}
 		var ticks []time.Time
-		for tick := p.Schedule.Next(from); !tick.After(now); tick = p.Schedule.Next(tick) {
+		for ; !tick.After(end); tick = s.Next(tick) {
 			ticks = append(ticks, tick)
 		}
-		if len(ticks) >= n {
-			return ticks[len(ticks)-n]
-		}
-		if whole {
-			return oldest
+		if whole || len(ticks) >= n {
+			return ticks[max(len(ticks)-n, 0):]
 		}
 	}
 }
@@ -50,13 +42,17 @@ func (p Plan) nthLatest(n int, oldest, now time.Time) time.Time {
 const (
 	tickPrefix    = "tick:"
 	triggerPrefix = "trigger:"
-	requestPrefix = "request:"
+	// RunNowPrefix comes before the number of an operator's "run now".
+	RunNowPrefix = "request:"
 )
 
 // TickKey is the key under which a tick commits.
 func TickKey(tick time.Time) string { return tickPrefix + tick.UTC().Format(time.RFC3339) }
 
-// TriggerKey is the key under which a caller's trigger commits.
+// IsTickKey reports whether key is that of a time on a schedule.
+func IsTickKey(key string) bool { return strings.HasPrefix(key, tickPrefix) }
+
+// TriggerKey is the key under which a caller's trigger or request commits.
 func TriggerKey(key string) string { return triggerPrefix + key }
 
 // TenantResource is a tenant's own part of a resource.

@@ -3,14 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 )
-
-// agendaLimit bounds each look at the agenda.
-const agendaLimit = 10 * time.Second
 
 // ErrShutdown is why a job's context ends when its replica stops waiting for it.
 var ErrShutdown = errors.New("the replica is shutting down")
@@ -18,77 +13,89 @@ var ErrShutdown = errors.New("the replica is shutting down")
 // Job is a job as the scheduler sees it.
 type Job[Tx any] struct {
 	Plan
+	Name     string // in logs and metrics
 	Resource string
+	Retry    Retry
 	Timeout  time.Duration
-	Work     func(ctx context.Context, run *Run[Tx], tick time.Time) error
+	Work     Work[Tx]
 }
 
-// Scheduler is one replica's loop over ticks and run requests. Replicas
-// elect nobody: each takes what is due, and the protocol decides whose commit lands.
+// Scheduler is one replica's loop over ticks and requests. Replicas elect
+// nobody: each takes what is due, and the protocol decides whose commit lands.
 type Scheduler[Tx any] struct {
 	Coordinator Coordinator[Tx]
-	Agenda      Agenda
-	Jobs        map[string]Job[Tx]
+	Queue       TickQueue
+	Jobs        map[string]Job[Tx] // by the name under which each is stored
 
 	MaxJobs      int // executions at once
 	PollInterval time.Duration
 
-	Log      *slog.Logger
-	Executed func(e Execution, took time.Duration)
-	Settled  func(job string, outcome TickOutcome)
-
-	inFlight sync.Map // lanes. A job that hangs keeps one slot, and not one after another
+	Log       *slog.Logger
+	Executed  func(job string, e Execution, took time.Duration)
+	Settled   func(job string, outcome TickOutcome, ticks int)
+	TookOver  func(job string)
+	Unplanned func() // see [Outlook]; it must not block
 }
 
 // Run takes work until accept ends, and returns once all that it took has ended.
 // That work runs under the context work, which should outlast accept.
 func (s *Scheduler[Tx]) Run(accept, work context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
-
-	slots, ended := make(chan struct{}, s.MaxJobs), newSignal()
+	slots, ended := newSlots(s.MaxJobs, len(s.Jobs)), make(chan Lane, s.MaxJobs)
 	for accept.Err() == nil {
-		turns, wait, err := s.poll(accept, cap(slots)-len(slots))
+		entries, wait, err := s.poll(accept, slots)
 		if err != nil && accept.Err() == nil {
 			s.Log.Error("cannot read what is due", "error", err)
 		}
-		for _, turn := range turns {
-			slots <- struct{}{}
-			running.Go(func() {
-				defer ended.raise()
-				defer func() { <-slots }()
-				s.play(work, turn)
-			})
+		for _, entry := range entries {
+			lane := Lane{entry.Job, entry.Tenant}
+			slots.add(lane, 1)
+			go func() {
+				defer func() { ended <- lane }()
+				s.takeTurn(work, entry)
+			}()
 		}
 		select {
 		case <-accept.Done():
-		case <-ended:
 		case <-time.After(wait):
+		case lane := <-ended:
+			slots.add(lane, -1)
 		}
+		for len(ended) > 0 { // one poll serves all that have ended
+			slots.add(<-ended, -1)
+		}
+	}
+	for range slots.used {
+		<-ended
 	}
 }
 
-// poll takes up to free turns, and says when to poll again.
-func (s *Scheduler[Tx]) poll(ctx context.Context, free int) ([]Turn, time.Duration, error) {
-	ctx, done := context.WithTimeout(ctx, agendaLimit)
+// poll takes what is due, as far as there are slots, and says when to poll again.
+func (s *Scheduler[Tx]) poll(ctx context.Context, slots *slots) ([]Entry, time.Duration, error) {
+	ctx, done := context.WithTimeout(ctx, pollLimit)
 	defer done()
-	busy := []string{}
-	for lane := range s.inFlight.Range {
-		busy = append(busy, fmt.Sprint(lane))
-	}
-	outlook, err := s.Agenda.Peek(ctx, busy)
+	outlook, err := s.Queue.Peek(ctx, slots.busy())
 	if err != nil {
 		return nil, s.PollInterval, err
 	}
+	if outlook.Unplanned {
+		s.Unplanned()
+	}
+	wait := s.PollInterval
+	for _, line := range outlook.Lines {
+		if line.DueIn > 0 {
+			wait = min(wait, line.DueIn)
+		}
+	}
+	shares := slots.share(outlook.Lines)
+	if len(shares) == 0 {
+		return nil, wait, nil
+	}
+	entries, err := s.Queue.Take(ctx, slots.busy(), shares, s.Coordinator.LeaseTTL/3)
 	switch {
-	case free == 0:
-		return nil, s.PollInterval, nil
-	case outlook.NextIn > 0:
-		return nil, min(outlook.NextIn, s.PollInterval), nil
-	}
-	turns, err := s.Agenda.Take(ctx, busy, free, s.Coordinator.LeaseTTL/3)
-	if err != nil {
+	case err != nil:
 		return nil, s.PollInterval, err
+	case len(entries) > 0 && slots.used+len(entries) < slots.limit: // a line had less than its share, or the next entry is near
+		return entries, 0, nil
 	}
-	return turns, s.PollInterval / 10, nil
+	return entries, min(wait, s.PollInterval/10), nil
 }

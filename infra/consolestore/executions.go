@@ -29,6 +29,9 @@ func executionID(e console.Execution) int64 { return e.ID }
 func (r *reader) Executions(ctx context.Context, f console.ExecutionFilter, from string) (console.Page[console.Execution], error) {
 	q := r.query(executionsSQL).match(`x.job = ?`, f.Job).match(`x.tenant = ?`, f.Tenant).
 		match(`x.conflict_key = ?`, f.Resource).match(`x.trigger_key = ?`, f.Key).match(`x.reason = ?`, string(f.Reason))
+	if f.Key != "" { // the records of ticks are found by job and key
+		q.and(`x.job = ANY (ARRAY(SELECT job FROM jobsafety.known_jobs WHERE namespace = $1))`)
+	}
 	switch states := openEffects[f.State]; {
 	case states != nil: // open effects are few, so the search starts from them
 		q.and(`x.owner = ANY (ARRAY(SELECT owner FROM jobsafety.effects WHERE namespace = $1 AND state = ANY (?)))`, states).
@@ -40,7 +43,7 @@ func (r *reader) Executions(ctx context.Context, f console.ExecutionFilter, from
 	default:
 		q.match(`x.state = ?`, string(f.State))
 	}
-	q.and(`x.namespace = $1 COLLATE "C"`) // opens the index committed_newest
+	q.and(`x.namespace = $1 COLLATE "C"`) // opens the index ticks_newest
 	page, err := newestFirst(ctx, r, q, "x.id", from, pageSize, executionID)
 	if err == nil {
 		err = r.markNeverFinished(ctx, page.Items)

@@ -12,7 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/jobsafety/jobsafety/domain/console"
-	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 )
 
 const namespaceLabel = "jobsafety_namespace"
@@ -63,20 +62,21 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		set(serverUp, oneIf[server.Up()], strings.ToLower(server.Name))
 	}
 	err := c.store.limited(ctx, func(ctx context.Context) error {
-		agendas, names, err := c.store.agendas(ctx)
+		namespaces, err := c.store.names(ctx)
 		if err != nil {
 			return err
 		}
-		for namespace, agenda := range agendas {
-			jobs, err := agenda.Backlog(ctx)
+		for namespace, names := range namespaces {
+			store := c.store.engineStore(namespace)
+			backlog, err := store.Backlog(ctx, names.jobs)
 			if err != nil {
 				return err
 			}
-			providers, err := agenda.Store.ProviderBacklogs(ctx, names[namespace])
+			providers, err := store.ProviderBacklogs(ctx, names.providers)
 			if err != nil {
 				return err
 			}
-			for _, job := range jobs {
+			for _, job := range backlog.Jobs {
 				set(overdue, float64(job.Overdue), namespace, job.Job)
 				set(tickAge, job.Oldest.Seconds(), namespace, job.Job)
 			}
@@ -95,29 +95,28 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 }
 
 // A provider that no replica declares can still have open effects, and those are the ones to hear of.
-const namesSQL = `SELECT namespace, job AS name, true AS is_job FROM jobsafety.jobs
+const namesSQL = `SELECT namespace, name, true AS is_job FROM jobsafety.jobs
 UNION SELECT namespace, provider, false FROM jobsafety.providers
 UNION SELECT namespace, provider, false FROM jobsafety.effects e WHERE ` + openSQL
 
-// agendas stand for a replica of each namespace that has all its jobs and providers.
-func (s *Store) agendas(ctx context.Context) (agendas map[string]*postgres.Agenda, providers map[string][]string, err error) {
+type names struct{ jobs, providers []string }
+
+// names lists the jobs and providers of each namespace.
+func (s *Store) names(ctx context.Context) (map[string]names, error) {
 	var rows []struct {
 		Namespace, Name string
 		IsJob           bool
 	}
-	err = s.db.SelectContext(ctx, &rows, namesSQL)
-	agendas, providers = map[string]*postgres.Agenda{}, map[string][]string{}
+	err := s.db.SelectContext(ctx, &rows, namesSQL)
+	namespaces := map[string]names{}
 	for _, row := range rows {
-		agenda := agendas[row.Namespace]
-		if agenda == nil {
-			agenda = &postgres.Agenda{Store: s.engineStore(row.Namespace)}
-			agendas[row.Namespace] = agenda
-		}
+		n := namespaces[row.Namespace]
 		if row.IsJob {
-			agenda.Jobs = append(agenda.Jobs, postgres.Definition{Name: row.Name})
+			n.jobs = append(n.jobs, row.Name)
 		} else {
-			providers[row.Namespace] = append(providers[row.Namespace], row.Name)
+			n.providers = append(n.providers, row.Name)
 		}
+		namespaces[row.Namespace] = n
 	}
-	return agendas, providers, err
+	return namespaces, err
 }

@@ -11,7 +11,7 @@ import (
 
 // timedStore blames the job for a commit that PostgreSQL cut off for taking too long.
 // That looks like an outage, and outages are retried without limit.
-type timedStore struct{ *postgres.Store }
+type timedStore struct{ postgres.DeclaringStore }
 
 func (s timedStore) Commit(ctx context.Context, commit engine.Commit, checks []engine.Check, write func(*postgres.Tx) error) error {
 	var lent *postgres.Tx

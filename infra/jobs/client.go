@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
@@ -25,15 +28,14 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
 
 // Client is one replica. It is safe for concurrent use.
 type Client struct {
-	config    Config
-	redis     redis.UniversalClient
-	store     *postgres.Store
-	agenda    *postgres.Agenda
-	scheduler *engine.Scheduler[*postgres.Tx]
-	metrics   *metrics
-	perTenant map[string]bool // has every job
+	config  Config
+	redis   redis.UniversalClient
+	store   *postgres.Store
+	metrics *metrics
+	jobs    map[string]resolvedJob // by name
 
-	prepared, running atomic.Bool
+	prepared atomic.Pointer[prepared]
+	running  atomic.Bool
 }
 
 // New checks config and reports all that is wrong with it. It does not
@@ -48,31 +50,18 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, config Config) (*Client,
 	}
 	config = config.resolve(&p)
 
-	c := &Client{config: config, redis: rdb, perTenant: map[string]bool{}}
+	c := &Client{config: config, redis: rdb, jobs: map[string]resolvedJob{}}
 	c.store = &postgres.Store{Pool: pool, Schema: postgres.Production, Namespace: config.Namespace, TransactionLimit: config.CommitTimeout}
-	c.agenda = &postgres.Agenda{Store: c.store, Region: config.Region, Version: config.Version}
-	jobs := map[string]engine.Job[*postgres.Tx]{}
+	c.store.Replica, c.store.KeepKeys = config.Replica, config.KeepKeys
 	for _, job := range config.Jobs {
-		if _, taken := jobs[job.Name]; taken {
-			p.addf("two jobs are named %q", job.Name)
-		}
-		runnable, definition := job.resolve(&p, c)
-		jobs[job.Name], c.perTenant[job.Name], c.agenda.Jobs = runnable, job.PerTenant, append(c.agenda.Jobs, definition)
+		c.jobs[job.Name] = job.resolve(&p, c)
 	}
+	checkTogether(&p, config.Jobs)
 	if len(p) > 0 {
 		return nil, fmt.Errorf("jobs: bad configuration:\n%w", errors.Join(p...))
 	}
 
-	c.agenda.Roster, c.metrics = postgres.RosterOf(c.agenda.Jobs), newMetrics(c)
-	c.scheduler = &engine.Scheduler[*postgres.Tx]{
-		Coordinator: engine.Coordinator[*postgres.Tx]{
-			Leases: redislease.New(rdb, redislease.ProductionPrefix(config.Namespace)),
-			Store:  timedStore{c.store}, LeaseTTL: config.LeaseTTL, NewOwner: engine.RandomOwner,
-		},
-		Agenda: c.agenda, Jobs: jobs,
-		MaxJobs: config.MaxJobs, PollInterval: config.PollInterval,
-		Log: config.Logger, Executed: c.metrics.executed, Settled: c.metrics.settled,
-	}
+	c.metrics = newMetrics(c)
 	if config.Metrics != nil {
 		if err := config.Metrics.Register(c.metrics); err != nil {
 			return nil, fmt.Errorf("jobs: register the metrics; clients of one namespace each need their own registry: %w", err)
@@ -81,70 +70,77 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, config Config) (*Client,
 	return c, nil
 }
 
-// prepare checks the schema and creates the namespace.
-func (c *Client) prepare(ctx context.Context) error {
-	err := postgres.CheckSchema(ctx, c.store.Pool, c.store.Schema)
-	if err == nil {
-		err = c.store.Authority(c.store.Pool).CreateNamespace(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("jobs: %w", err)
-	}
-	c.prepared.Store(true)
-	return nil
+// prepared is the part of a client that depends on the names under which its jobs are stored.
+type prepared struct {
+	stored    map[string]string // by the job's name
+	replica   *postgres.Replica
+	scheduler *engine.Scheduler[*postgres.Tx]
+	unplanned chan struct{}
 }
 
-// Trigger runs a job here and now, without retries, and whether or not it is paused or
-// Run has been called. A key commits at most once within [Config.KeepKeys].
-//
-// A nil error means that the key has committed: now, or before, in which case the result
-// is [Skipped] for [AlreadyDone]. After any error it is safe to trigger the key again.
-func (c *Client) Trigger(ctx context.Context, job, key string) (Result, error) {
-	return c.TriggerTenant(ctx, job, "", key)
-}
-
-// TriggerTenant is [Client.Trigger] for one tenant of a job that is per tenant.
-func (c *Client) TriggerTenant(ctx context.Context, job, tenant, key string) (Result, error) {
-	if err := c.checkTrigger(job, tenant, key); err != nil {
-		return Result{}, fmt.Errorf("jobs: trigger %q: %w", job, err)
-	}
-	authority, err := c.believed(ctx, tenant)
-	if err != nil {
-		return Result{State: Failed, Reason: FenceBackendFailure}, fmt.Errorf("%w: %w", FenceBackendFailure, err)
-	}
-	e, err := c.scheduler.Trigger(ctx, job, key, authority)
-	if e.Reason == AlreadyDone && !errors.Is(err, ErrOutcomeUnknown) {
-		err = nil
-	}
-	return Result{State: e.State, Reason: e.Reason, Token: int64(e.Token)}, err
-}
-
-func (c *Client) checkTrigger(job, tenant, key string) error {
-	switch perTenant, known := c.perTenant[job]; {
-	case !known:
-		return errors.New("there is no such job in Config.Jobs")
-	case perTenant && tenant == "":
-		return errors.New("the job is per tenant; name one with TriggerTenant")
-	case !perTenant && tenant != "":
-		return errors.New("the job is not per tenant; use Trigger")
-	case perTenant:
-		return errors.Join(checkText("the tenant", tenant), checkText("the key", key))
-	}
-	return checkText("the key", key)
-}
-
-// believed is the authority that a trigger starts with.
-func (c *Client) believed(ctx context.Context, tenant string) (engine.Authority, error) {
-	if c.prepared.Load() && tenant == "" && c.config.Region == "" { // there is no revision or region epoch to read
-		return engine.Authority{Version: c.config.Version}, nil
+// prepare checks the schema, creates the namespace and looks up the jobs' stored names.
+func (c *Client) prepare(ctx context.Context) (*prepared, error) {
+	if p := c.prepared.Load(); p != nil {
+		return p, nil
 	}
 	ctx, done := context.WithTimeout(ctx, upkeepLimit)
 	defer done()
-	if !c.prepared.Load() {
-		if err := c.prepare(ctx); err != nil {
-			return engine.Authority{}, err
-		}
+	var definitions []postgres.Definition
+	for _, job := range c.jobs {
+		definitions = append(definitions, job.definition)
 	}
-	standing, err := c.agenda.Standing(ctx, tenant)
-	return standing.Authority, err
+	err := postgres.CheckSchema(ctx, c.store.Pool, c.store.Schema)
+	if err == nil {
+		err = c.store.CreateNamespace(ctx)
+	}
+	if err == nil {
+		err = c.store.StoredNames(ctx, definitions)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("jobs: %w", err)
+	}
+	p, err := c.wire(definitions)
+	if err != nil {
+		return nil, err
+	}
+	c.prepared.CompareAndSwap(nil, p)
+	return c.prepared.Load(), nil
 }
+
+func (c *Client) wire(definitions []postgres.Definition) (*prepared, error) {
+	config, release := c.config, postgres.ReleaseOf(definitions)
+	p := &prepared{stored: map[string]string{}, unplanned: make(chan struct{}, 1)}
+	p.replica = &postgres.Replica{
+		Store: c.store, Release: release, Build: build(), Region: config.Region, Version: config.Version, BeatInterval: c.beatInterval(),
+	}
+	p.scheduler = &engine.Scheduler[*postgres.Tx]{
+		Coordinator: engine.Coordinator[*postgres.Tx]{
+			Leases: redislease.New(c.redis, redislease.ProductionPrefix(config.Namespace)),
+			Store:  timedStore{postgres.DeclaringStore{Store: c.store, Release: release}}, LeaseTTL: config.LeaseTTL, NewOwner: engine.RandomOwner,
+		},
+		Queue: &postgres.TickQueue{Replica: p.replica, Patience: time.Second + 2*config.PollInterval},
+		Jobs:  map[string]engine.Job[*postgres.Tx]{}, MaxJobs: config.MaxJobs, PollInterval: config.PollInterval,
+		Log: config.Logger, Executed: c.metrics.executed, Settled: c.metrics.settled, TookOver: c.metrics.tookOver,
+		Unplanned: func() {
+			select {
+			case p.unplanned <- struct{}{}:
+			default:
+			}
+		},
+	}
+	for _, d := range definitions {
+		if other, taken := p.scheduler.Jobs[d.Job]; taken {
+			return nil, fmt.Errorf("jobs: %q and %q are names of one job, which an earlier release renamed; choose another for one of them", d.Name, other.Name)
+		}
+		p.stored[d.Name], p.scheduler.Jobs[d.Job] = d.Job, c.jobs[d.Name].Job
+	}
+	return p, nil
+}
+
+// build is the program's version, which since Go 1.24 names its commit.
+var build = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return ""
+})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"reflect"
 	"regexp"
 	"slices"
@@ -33,6 +34,8 @@ type Config struct {
 
 	// Namespace keeps services that share servers apart. The default is "default".
 	Namespace string
+	// Replica names this process in the console. The default is its host and pid.
+	Replica string
 	// Region, if set, lets this replica run jobs only while it is the write home.
 	// See [Authority.MoveHome].
 	Region string
@@ -49,9 +52,10 @@ type Config struct {
 	// before it cancels that work. The default is 20 seconds.
 	DrainTimeout time.Duration
 	// PollInterval is the time between an idle replica's queries. The default is 1 second.
-	// Ticks begin on time whatever it is; new tenants are noticed within 15 intervals.
+	// Ticks begin on time whatever it is; requests and new tenants wait for the next query.
 	PollInterval time.Duration
 	// MaxJobs bounds the executions that Run has going at once. The default is 8.
+	// The jobs that are due share them equally, and the last is kept for a job that has none.
 	MaxJobs int
 
 	// ProviderTimeout bounds the calls of one attempt at an effect. The default is 30 seconds.
@@ -63,8 +67,8 @@ type Config struct {
 
 	// KeepHistory is how long executions are kept. The default is 30 days, and the least is 1 hour.
 	KeepHistory time.Duration
-	// KeepKeys is how long the key of a trigger or of a finished effect is remembered, and
-	// so cannot act again. The default is 400 days, and the least is KeepHistory.
+	// KeepKeys is how long the ticks, trigger keys and effects that this replica finishes are remembered,
+	// and so cannot act again. The default is 400 days, and the least is KeepHistory.
 	KeepKeys time.Duration
 
 	// Logger defaults to [slog.Default].
@@ -92,6 +96,11 @@ const (
 func (c Config) resolve(p *problems) Config {
 	c.Namespace, c.Logger = cmp.Or(c.Namespace, postgres.DefaultNamespace), cmp.Or(c.Logger, slog.Default())
 	p.name("Namespace", c.Namespace)
+	if c.Replica == "" {
+		host, _ := os.Hostname() // without one the pid alone is still a name
+		c.Replica = fmt.Sprintf("%s:%d", host, os.Getpid())
+	}
+	p.add(checkText("Replica", c.Replica))
 	if c.Region != "" {
 		p.add(checkText("Region", c.Region))
 	}
@@ -121,7 +130,7 @@ func (c Config) resolve(p *problems) Config {
 }
 
 func (r Retry) resolve(p *problems, field string, defaults Retry) Retry {
-	bound(p, field+".MaxAttempts", &r.MaxAttempts, defaults.MaxAttempts, 1, 10_000)
+	bound(p, field+".MaxAttempts", &r.MaxAttempts, defaults.MaxAttempts, min(defaults.MaxAttempts, 1), 10_000)
 	bound(p, field+".Backoff", &r.Backoff, min(defaults.Backoff, cmp.Or(r.MaxBackoff, longest)), time.Millisecond, 30*day)
 	bound(p, field+".MaxBackoff", &r.MaxBackoff, max(defaults.MaxBackoff, r.Backoff), r.Backoff, 30*day)
 	return r

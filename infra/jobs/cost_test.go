@@ -17,13 +17,11 @@ import (
 
 const (
 	historySQL = `WITH n AS (SELECT $1::text AS namespace, $2 || i AS name FROM generate_series(1, 5000) i),
-a AS (INSERT INTO jobsafety.committed_executions (namespace, owner, job, tenant, trigger_key, conflict_key)
-      SELECT namespace, name, 'job', '', name, 'ledger' FROM n),
-u AS (INSERT INTO jobsafety.uncommitted_executions (namespace, owner, job, tenant, trigger_key, conflict_key, state)
+a AS (INSERT INTO jobsafety.ticks (namespace, owner, job, tenant, key, conflict_key, tick, outcome, execution_id, keep_until)
+      SELECT namespace, name, 'job', '', name, 'ledger', now(), 'COMMITTED', nextval('jobsafety.execution_ids'), 'infinity' FROM n),
+u AS (INSERT INTO jobsafety.other_executions (namespace, owner, job, tenant, trigger_key, conflict_key, state)
       SELECT namespace, 'failed ' || name, 'job', '', name, 'ledger', 'FAILED' FROM n),
-b AS (INSERT INTO jobsafety.checkpoints (namespace, job, tenant, trigger_key, owner, schema_version, done)
-      SELECT namespace, 'job', '', name, name, 0, true FROM n),
-c AS (INSERT INTO jobsafety.resources (namespace, conflict_key, claimed_token) SELECT namespace, name, 1 FROM n),
+c AS (INSERT INTO jobsafety.resources (namespace, conflict_key, claimed_token, idle) SELECT namespace, name, 1, true FROM n),
 d AS (INSERT INTO jobsafety.effects (namespace, operation_id, owner, provider, effect_key, body, state, due_at)
       SELECT namespace, name, name, 'sink', name, '', $3, now() + interval '1 day' FROM n)
 SELECT`

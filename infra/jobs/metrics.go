@@ -3,6 +3,8 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,10 +20,10 @@ const scrapeLimit = 5 * time.Second
 type metrics struct {
 	client *Client
 
-	executions, ticks, attempts *prometheus.CounterVec
-	durations                   *prometheus.HistogramVec
+	executions, ticks, takeovers, attempts *prometheus.CounterVec
+	durations                              *prometheus.HistogramVec
 
-	up, overdue, tickAge, open, inReview, effectAge *prometheus.Desc
+	up, replicas, overdue, tickAge, lastLost, open, inReview, effectAge *prometheus.Desc
 }
 
 func newMetrics(c *Client) *metrics {
@@ -36,12 +38,15 @@ func newMetrics(c *Client) *metrics {
 		client:     c,
 		executions: counter("jobsafety_executions_total", "Executions that ended on this replica.", "job_name", "state", "reason"),
 		ticks:      counter("jobsafety_ticks_total", "Ticks that this replica settled.", "job_name", "outcome"),
+		takeovers:  counter("jobsafety_takeovers_total", "Executions that this replica found dead or frozen.", "job_name"),
 		attempts:   counter("jobsafety_effect_attempts_total", "Attempts at effects, by the state that they left.", "provider", "state"),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "jobsafety_execution_duration_seconds", Help: "How long executions took, unless they were skipped.",
 			ConstLabels: constant, Buckets: prometheus.ExponentialBuckets(0.01, 4, 11),
 		}, []string{"job_name"}),
 		up:        gauge("jobsafety_database_up", "Whether this scrape could read the other gauges from PostgreSQL."),
+		replicas:  gauge("jobsafety_replicas", "Replicas of the namespace whose heartbeat is current."),
+		lastLost:  gauge("jobsafety_last_lost_tick_timestamp_seconds", "When a tick was last stored as missed or given up; 0 is never.", "job_name"),
 		overdue:   gauge("jobsafety_overdue_ticks", "Schedules with a tick that is unsettled after a minute.", "job_name"),
 		tickAge:   gauge("jobsafety_oldest_due_tick_age_seconds", "Age of the oldest tick that is due and unsettled.", "job_name"),
 		open:      gauge("jobsafety_open_effects", "Effects that are not final.", "provider"),
@@ -52,7 +57,8 @@ func newMetrics(c *Client) *metrics {
 		return m
 	}
 	// A series that first appears at 1 has no increase, so its alert would miss the first event.
-	for job := range c.perTenant {
+	for job := range c.jobs {
+		m.takeovers.WithLabelValues(job)
 		m.durations.WithLabelValues(job)
 		m.executions.WithLabelValues(job, string(Committed), "")
 		for _, reason := range []Reason{StaleFence, FenceBackendFailure, DomainFailure} {
@@ -69,26 +75,28 @@ func newMetrics(c *Client) *metrics {
 	return m
 }
 
-func (m *metrics) executed(e engine.Execution, took time.Duration) {
-	m.executions.WithLabelValues(e.Job, string(e.State), string(e.Reason)).Inc()
+func (m *metrics) executed(job string, e engine.Execution, took time.Duration) {
+	m.executions.WithLabelValues(job, string(e.State), string(e.Reason)).Inc()
 	if e.State != Skipped {
-		m.durations.WithLabelValues(e.Job).Observe(took.Seconds())
+		m.durations.WithLabelValues(job).Observe(took.Seconds())
 	}
 }
 
-func (m *metrics) settled(job string, outcome engine.TickOutcome) {
-	m.ticks.WithLabelValues(job, string(outcome)).Inc()
+func (m *metrics) settled(job string, outcome engine.TickOutcome, ticks int) {
+	m.ticks.WithLabelValues(job, string(outcome)).Add(float64(ticks))
 }
 
+func (m *metrics) tookOver(job string) { m.takeovers.WithLabelValues(job).Inc() }
+
 func (m *metrics) local() []prometheus.Collector {
-	return []prometheus.Collector{m.executions, m.ticks, m.attempts, m.durations}
+	return []prometheus.Collector{m.executions, m.ticks, m.takeovers, m.attempts, m.durations}
 }
 
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, collector := range m.local() {
 		collector.Describe(out)
 	}
-	for _, desc := range []*prometheus.Desc{m.up, m.overdue, m.tickAge, m.open, m.inReview, m.effectAge} {
+	for _, desc := range []*prometheus.Desc{m.up, m.replicas, m.overdue, m.tickAge, m.lastLost, m.open, m.inReview, m.effectAge} {
 		out <- desc
 	}
 }
@@ -103,7 +111,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	ctx, done := context.WithTimeout(context.Background(), scrapeLimit)
 	defer done()
-	jobs, jobsErr := m.client.agenda.Backlog(ctx)
+	backlog, jobsErr := m.client.store.Backlog(ctx, slices.Collect(maps.Keys(m.client.jobs)))
 	providers, providersErr := m.client.providerBacklogs(ctx)
 	if err := cmp.Or(jobsErr, providersErr); err != nil { // an invalid metric would fail the service's whole scrape
 		m.client.config.Logger.Error("cannot read the backlog for a scrape", "error", err)
@@ -111,7 +119,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	set(m.up, 1)
-	for _, job := range jobs {
+	set(m.replicas, float64(backlog.Replicas))
+	for _, job := range backlog.Jobs {
+		set(m.lastLost, job.LastLost, job.Job)
 		set(m.overdue, float64(job.Overdue), job.Job)
 		set(m.tickAge, job.Oldest.Seconds(), job.Job)
 	}

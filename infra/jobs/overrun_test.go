@@ -25,7 +25,7 @@ func TestAHungJobCostsAnAttemptAndOnlyOneSlot(t *testing.T) {
 	defer w.start(config)()
 	defer close(release)
 
-	w.await(`SELECT coalesce(last_outcome, '') FROM jobsafety.schedules WHERE namespace = $1 AND job = 'hung'`, "GAVE_UP")
+	w.await(`SELECT outcome FROM jobsafety.ticks WHERE namespace = $1 AND job = 'hung' ORDER BY tick LIMIT 1`, "GAVE_UP")
 	w.exec(`DELETE FROM ` + w.schema() + `.commits`)
 	w.await(`SELECT (count(*) >= 4)::text FROM `+w.schema()+`.commits`, "true") // long after its leases have lapsed
 	et.Want(t, "executions of the hung job", hung.Load(), 1)

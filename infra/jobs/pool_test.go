@@ -35,9 +35,9 @@ func (w world) useEverything() {
 	config.Providers = map[string]jobs.Provider{"billing": newReceiver(t).hook()}
 	config.OnReceipt = func(ctx context.Context, tx jobs.Tx, r jobs.Receipt) error { return w.note(ctx, r.Text)(tx) }
 	w.start(config)
-	w.Exec(`UPDATE jobsafety.schedules SET next_tick = '2020-01-01Z', due_at = now() WHERE namespace = $1`)
+	w.Exec(`UPDATE jobsafety.tick_queue SET next_tick = '2020-01-01Z', due_at = now() WHERE namespace = $1`)
 	w.await(w.commits(), "reply 1")
-	w.await(lastTick, "COMMITTED 0")
+	w.await(lastOutcome, "COMMITTED")
 	et.Must(t, w.Store.Operator(w.pool).RequestRun(t.Context(), "job", ""))
 	w.await(requests, "0")
 	w.want(executions, "FAILED DOMAIN_FAILURE,COMMITTED,FAILED DOMAIN_FAILURE")
@@ -45,7 +45,8 @@ func (w world) useEverything() {
 
 	store := *w.Store
 	store.Pool = w.pool
-	et.Must(t, store.Prune(t.Context(), 0, 0))
+	et.Must(t, store.Prune(t.Context(), 0))
+	et.Must(t, store.PruneEffects(t.Context(), 0))
 	w.want(effects, "")
 }
 

@@ -18,14 +18,18 @@ import (
 
 // Run is one execution of a job. Changing its fields changes nothing.
 type Run struct {
+	// Job is the job's name.
+	Job string
 	// Tick is the scheduled time, in the job's time zone. For a run on demand it is
-	// the time at which that was asked for, by PostgreSQL's clock.
+	// the time at which its key was first asked for, by PostgreSQL's clock.
 	Tick time.Time
 	// Key is what commits at most once: "tick:" and the tick in UTC, "trigger:" and
 	// the caller's key, or "request:" and the number of an operator's request.
 	Key string
 	// Tenant is empty unless the job is per tenant.
 	Tenant string
+	// Attempt is 1, plus the times that the job has failed on this key since its last new checkpoint.
+	Attempt int
 	// Token is the fencing token. Each commit to a resource has one no lower than the last.
 	Token int64
 

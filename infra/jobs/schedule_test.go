@@ -30,9 +30,9 @@ func TestMissedTicks(t *testing.T) {
 		job              jobs.Job
 		commits, outcome string
 	}{
-		"the latest by default": {jobs.Job{}, "07-01 05:00:00", "COMMITTED 0"},
-		"bounded catch-up":      {jobs.Job{CatchUp: 3}, "07-01 03:00:00,07-01 04:00:00,07-01 05:00:00", "COMMITTED 0"},
-		"skipped":               {jobs.Job{SkipMissed: true}, "", "MISSED 0"},
+		"the latest by default": {jobs.Job{}, "07-01 05:00:00", "07-01 01:00 MISSED x4,07-01 05:00 COMMITTED"},
+		"bounded catch-up":      {jobs.Job{CatchUp: 2}, "07-01 04:00:00,07-01 05:00:00", "07-01 01:00 MISSED x3,07-01 04:00 COMMITTED,07-01 05:00 COMMITTED"},
+		"skipped":               {jobs.Job{SkipMissed: true}, "", "07-01 01:00 MISSED x5"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorldAt(t, "2026-07-01 00:30Z")
@@ -42,14 +42,18 @@ func TestMissedTicks(t *testing.T) {
 			w.start(only(c.job))
 			w.await(nextTick, "07-01 06:00:00")
 			w.want(w.commits(), c.commits)
-			w.want(lastTick, c.outcome)
+			w.want(outcomes, c.outcome)
 
 			w.setClock("2026-07-01 06:00:30Z")
 			w.await(nextTick, "07-01 07:00:00")
-			w.want(lastTick, "COMMITTED 0")
+			w.want(outcomes, c.outcome+",07-01 06:00 COMMITTED")
 		})
 	}
 }
+
+// retry is the started tick's failures, and when it is tried next.
+const retry = `SELECT failures || to_char(due_at AT TIME ZONE 'UTC', ' HH24:MI')
+  FROM jobsafety.tick_queue JOIN jobsafety.ticks USING (namespace, job, tenant, key) WHERE namespace = $1`
 
 func TestFailuresAreRetriedWithBackoffAndThenGivenUp(t *testing.T) {
 	w := newWorldAt(t, "2026-07-01 00:30Z")
@@ -59,14 +63,13 @@ func TestFailuresAreRetriedWithBackoffAndThenGivenUp(t *testing.T) {
 		}
 		return w.noteTick(ctx, run)
 	}}))
-	const retry = `SELECT failures || to_char(due_at AT TIME ZONE 'UTC', ' HH24:MI') FROM jobsafety.schedules WHERE namespace = $1`
 	w.setClock("2026-07-01 01:00Z")
 	w.await(retry, "1 01:01")
 	w.setClock("2026-07-01 01:01Z")
 	w.await(retry, "2 01:03")
 	w.setClock("2026-07-01 01:03Z")
-	w.await(lastTick, "GAVE_UP 0")
-	w.want(`SELECT last_error LIKE '%no invoices%' FROM jobsafety.schedules WHERE namespace = $1`, "true")
+	w.await(outcomes, "07-01 01:00 GAVE_UP")
+	w.want(`SELECT error LIKE '%no invoices%' FROM jobsafety.ticks WHERE namespace = $1`, "true")
 
 	w.setClock("2026-07-01 02:00Z")
 	w.await(executions, "FAILED DOMAIN_FAILURE,FAILED DOMAIN_FAILURE,FAILED DOMAIN_FAILURE,COMMITTED")
@@ -90,7 +93,7 @@ func TestFrozenTickIsTakenOverFromItsCheckpointThoughLaterTicksAreDue(t *testing
 	// Each move of the clock makes a replica check on the tick, and find it led.
 	for _, at := range []string{"01:10", "01:20", "01:30"} {
 		w.setClock("2026-07-01 " + at + "Z")
-		w.await(`SELECT due_at > '2026-07-01 `+at+`Z' FROM jobsafety.schedules WHERE namespace = $1`, "true")
+		w.await(`SELECT due_at > '2026-07-01 `+at+`Z' FROM jobsafety.tick_queue WHERE namespace = $1`, "true")
 	}
 	w.idle()
 	w.want(executions, "RUNNING")
@@ -113,7 +116,7 @@ func TestJobsOfOneResourceTakeTurns(t *testing.T) {
 		config.Jobs = append(config.Jobs, jobs.Job{Name: name, Resource: "ledger", Cron: "@yearly", Work: add})
 	}
 	w.start(config)
-	w.Exec(`UPDATE jobsafety.schedules SET next_tick = '2020-01-01Z', due_at = now() WHERE namespace = $1`)
+	w.Exec(`UPDATE jobsafety.tick_queue SET next_tick = '2020-01-01Z', due_at = now() WHERE namespace = $1`)
 	w.await(executions, "COMMITTED,COMMITTED,COMMITTED")
 	et.Want(t, "total", w.Total(), 30)
 }
@@ -177,7 +180,6 @@ func TestNewScheduleReplacesTheOldOneDuringARollout(t *testing.T) {
 	w.want(nextTick, "07-01 00:45:00")
 
 	stop() // rolled back
-	w.setClock("2026-07-01 00:40Z")
 	w.await(nextTick, "07-01 01:00:00")
 }
 
@@ -198,13 +200,11 @@ func TestIdleReplicaOnlyLooks(t *testing.T) {
 	config := only(jobs.Job{Cron: "@yearly", Work: w.noteTick})
 	config.Providers = map[string]jobs.Provider{"billing": newReceiver(t).hook()}
 	stop := w.start(config)
-	w.idle()
-	w.idle()
+	const versions = `SELECT xmin FROM jobsafety.tick_queue WHERE namespace = $1 UNION ALL SELECT xmin FROM jobsafety.jobs WHERE namespace = $1`
+	before := w.read(versions)
+	w.await(`SELECT beats > 2 FROM jobsafety.replicas WHERE namespace = $1`, "true")
 	stop()
-	const pruning = 5
-	if looks, batches := w.polls.looks.Load(), w.polls.batches.Load(); batches > pruning+2+looks/5 {
-		t.Errorf("%d transactions beside %d looks", batches, looks)
-	}
+	w.want(versions, before)
 	stats := w.rdb.PoolStats()
 	if calls := stats.Hits + stats.Misses; calls > 1 {
 		t.Errorf("%d calls to Redis, where only the one about eviction is due", calls)

@@ -17,10 +17,10 @@ const (
 	upkeepLimit = 30 * time.Second
 	// stopLimit is how long cancelled work gets to record its end and release its leases.
 	stopLimit = 10 * time.Second
+	// leaveLimit bounds telling the other replicas that this one has stopped.
+	leaveLimit = 2 * time.Second
 
 	pollsPerBeat = 15
-	// After this many heartbeats without one for its definition, a job's replicas count as gone.
-	staleBeats = 4
 
 	pruneInterval = time.Hour
 	pruneLimit    = 10 * time.Minute
@@ -28,8 +28,8 @@ const (
 
 // Run runs ticks and delivers effects until ctx ends. Call it on every replica.
 //
-// It fails at once if PostgreSQL cannot be reached or its schema is missing or newer.
-// From then on it outlasts outages of either server. When ctx ends it takes no more work,
+// It fails at once if PostgreSQL cannot be reached or its schema is missing or too new. From then on it outlasts
+// outages of either server, and stands by if the schema becomes too new. When ctx ends it takes no more work,
 // waits up to [Config.DrainTimeout] for what is running, cancels the rest, and returns nil;
 // or an error, if something still runs 10 seconds after that.
 func (c *Client) Run(ctx context.Context) error {
@@ -38,21 +38,63 @@ func (c *Client) Run(ctx context.Context) error {
 	}
 	defer c.running.Store(false)
 
-	beat := &heartbeat{client: c}
-	if err := c.start(ctx, beat); err != nil && ctx.Err() == nil {
+	beat, err := c.start(ctx)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
 		return err
 	}
+	for {
+		if err := c.serve(ctx, beat); err != nil || ctx.Err() != nil {
+			return err
+		}
+		c.config.Logger.Error("standing by: this replica runs nothing until it is upgraded", "cause", postgres.ErrNewerSchema)
+		for postgres.CheckSchema(ctx, c.store.Pool, c.store.Schema) != nil {
+			if closes(ctx.Done(), c.beatInterval()) {
+				return nil
+			}
+		}
+	}
+}
+
+func (c *Client) start(ctx context.Context) (*heartbeat, error) {
+	ctx, done := context.WithTimeout(ctx, upkeepLimit)
+	defer done()
+	if err := postgres.CheckSchema(ctx, c.store.Pool, c.store.Schema); err != nil {
+		return nil, fmt.Errorf("jobs: %w", err)
+	}
+	p, err := c.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	beat := &heartbeat{Heartbeat: p.replica.NewHeartbeat(), client: c, allowed: true}
+	if err = beat.Join(ctx); err == nil {
+		err = beat.send(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("jobs: register the jobs: %w", err)
+	}
+	return beat, nil
+}
+
+// serve works until ctx ends or the schema is too new, and then drains.
+func (c *Client) serve(ctx context.Context, beat *heartbeat) error {
+	accept, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	work, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 
+	p := c.prepared.Load()
 	var loops sync.WaitGroup
-	loops.Go(func() { c.scheduler.Run(ctx, work) })
-	loops.Go(func() { c.deliverEffects(ctx, work) })
-	loops.Go(func() { redislease.WarnOfEviction(ctx, c.redis, c.config.Logger) })
-	loops.Go(func() { c.every(ctx, c.beatInterval(), "cannot register the jobs", beat.send) })
+	loops.Go(func() { p.scheduler.Run(accept, work) })
+	loops.Go(func() { c.deliverEffects(accept, work) })
+	loops.Go(func() { c.keepPlanned(accept, p.unplanned) })
+	loops.Go(func() { redislease.WarnOfEviction(accept, c.redis, c.config.Logger) })
+	loops.Go(func() { beat.keep(accept, stop) })
 	loops.Go(func() {
-		c.try(ctx, "cannot prune", c.prune)
-		c.every(ctx, pruneInterval, "cannot prune", c.prune)
+		c.try(accept, "cannot prune", c.prune)
+		c.every(accept, pruneInterval, "cannot prune", c.prune)
 	})
 	drained := make(chan struct{})
 	go func() {
@@ -60,27 +102,15 @@ func (c *Client) Run(ctx context.Context) error {
 		close(drained)
 	}()
 
-	<-ctx.Done()
+	<-accept.Done()
 	if closes(drained, c.config.DrainTimeout) {
 		return nil
 	}
 	cancel(engine.ErrShutdown)
-	if closes(drained, stopLimit) {
+	if closes(drained, stopLimit) || ctx.Err() == nil {
 		return nil
 	}
 	return fmt.Errorf("jobs: a job or provider still runs %s after it was cancelled; its leases are left to expire", stopLimit)
-}
-
-func (c *Client) start(ctx context.Context, beat *heartbeat) error {
-	ctx, done := context.WithTimeout(ctx, upkeepLimit)
-	defer done()
-	if err := c.prepare(ctx); err != nil {
-		return err
-	}
-	if err := beat.send(ctx); err != nil {
-		return fmt.Errorf("jobs: register the jobs: %w", err)
-	}
-	return nil
 }
 
 func closes(done <-chan struct{}, within time.Duration) bool {
@@ -107,40 +137,5 @@ func (c *Client) try(ctx context.Context, failure string, do func(context.Contex
 func (c *Client) prune(ctx context.Context) error {
 	ctx, done := context.WithTimeout(ctx, pruneLimit)
 	defer done()
-	return errors.Join(c.pruneEffects(ctx), c.store.Prune(ctx, c.config.KeepHistory, c.config.KeepKeys))
-}
-
-func (c *Client) beatInterval() time.Duration { return pollsPerBeat * c.config.PollInterval }
-
-// heartbeat keeps a replica's jobs registered. The replica that gained the right to
-// write last is taken for the newest deployment, so its definitions replace others.
-type heartbeat struct {
-	client        *Client
-	sent, allowed bool
-}
-
-func (h *heartbeat) send(ctx context.Context) error {
-	ctx, done := context.WithTimeout(ctx, upkeepLimit)
-	defer done()
-	c := h.client
-	standing, err := c.agenda.Standing(ctx, "")
-	if err != nil {
-		return err
-	}
-	if err := c.registerProviders(ctx); err != nil {
-		return err
-	}
-	renewal := postgres.Renewal{FreshFor: c.beatInterval() / 2}
-	if h.allowed {
-		renewal.StaleAfter = staleBeats * c.beatInterval()
-	}
-	if err := c.agenda.Register(ctx, standing, renewal); err != nil {
-		return err
-	}
-	if !standing.Allowed && (h.allowed || !h.sent) {
-		c.config.Logger.Warn("standing by: this replica runs no job until the write home and the rollout markers allow it",
-			"region", c.config.Region, "version", c.config.Version)
-	}
-	h.sent, h.allowed = true, standing.Allowed
-	return nil
+	return errors.Join(c.pruneEffects(ctx), c.store.Prune(ctx, c.config.KeepHistory))
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -120,13 +121,12 @@ func (w world) start(config jobs.Config) (stop func()) {
 
 type polledKey struct{}
 
-// polls counts the replicas' looks at what is due, and the transactions that they begin.
-type polls struct{ looks, batches atomic.Int64 }
+// polls counts the replicas' looks at what is due.
+type polls struct{ looks atomic.Int64 }
 
 func (p *polls) TraceBatchStart(ctx context.Context, _ *pgx.Conn, data pgx.TraceBatchStartData) context.Context {
-	if strings.HasPrefix(data.Batch.QueuedQueries[0].SQL, "BEGIN") {
-		p.batches.Add(1)
-	} else if polled, ok := ctx.Value(polledKey{}).(*atomic.Bool); ok && strings.Contains(data.Batch.QueuedQueries[1].SQL, "ANY (rosters)") {
+	looks := slices.ContainsFunc(data.Batch.QueuedQueries, func(q *pgx.QueuedQuery) bool { return strings.HasPrefix(q.SQL, "WITH RECURSIVE lines") })
+	if polled, ok := ctx.Value(polledKey{}).(*atomic.Bool); ok && looks {
 		polled.Store(true)
 		p.looks.Add(1)
 	}
@@ -175,11 +175,12 @@ func (w world) read(query string) string {
 
 const (
 	executions = `SELECT concat_ws(' ', state, reason) FROM jobsafety.executions WHERE namespace = $1 ORDER BY id`
-	nextTick   = `SELECT to_char(next_tick AT TIME ZONE 'UTC', 'MM-DD HH24:MI:SS') FROM jobsafety.schedules WHERE namespace = $1 ORDER BY job, tenant`
-	lastTick   = `SELECT concat_ws(' ', last_outcome, failures) FROM jobsafety.schedules WHERE namespace = $1`
-	effects    = `SELECT effect_key || ' ' || state FROM jobsafety.effects WHERE namespace = $1 ORDER BY effect_key`
-	requests   = `SELECT count(*) FROM jobsafety.run_requests WHERE namespace = $1`
-	attempts   = `SELECT concat_ws(' ', CASE WHEN looked_up THEN 'lookup' END, CASE WHEN sent THEN 'send' END, outcome)
+	nextTick   = `SELECT to_char(oldest AT TIME ZONE 'UTC', 'MM-DD HH24:MI:SS') FROM jobsafety.tick_queue WHERE namespace = $1 AND request = '' ORDER BY job, tenant`
+	outcomes   = `SELECT concat_ws(' ', to_char(tick AT TIME ZONE 'UTC', 'MM-DD HH24:MI'), outcome, 'x' || missed_ticks)
+  FROM jobsafety.ticks WHERE namespace = $1 AND outcome IS NOT NULL ORDER BY tick, tenant, finished_at`
+	effects  = `SELECT effect_key || ' ' || state FROM jobsafety.effects WHERE namespace = $1 ORDER BY effect_key`
+	requests = `SELECT count(*) FROM jobsafety.tick_queue WHERE namespace = $1 AND request <> ''`
+	attempts = `SELECT concat_ws(' ', CASE WHEN looked_up THEN 'lookup' END, CASE WHEN sent THEN 'send' END, outcome)
   FROM jobsafety.effect_attempts WHERE namespace = $1 ORDER BY attempt`
 )
 
@@ -246,3 +247,33 @@ func async(call func() (jobs.Result, error)) func() (jobs.Result, error) {
 }
 
 var errBroken = errors.New("broken")
+
+var eventually = servertest.Eventually
+
+// newWorldOfItsOwn has private servers, which the test may break.
+func newWorldOfItsOwn(t *testing.T) world {
+	t.Parallel()
+	w := world{World: et.On(t, servertest.Private(t)), t: t, polls: &polls{}}
+	w.rdb = w.Redis
+	return w.withPool(func(*pgxpool.Config) {})
+}
+
+func (w world) withFaultyPostgres() (world, *faultnet.Network) {
+	network := faultnet.New(w.t)
+	return w.withPool(func(c *pgxpool.Config) { c.ConnConfig.DialFunc = network.Dial }), network
+}
+
+// awaitAsTimePasses is await with a clock that no longer stands still.
+func (w world) awaitAsTimePasses(query, want string) {
+	w.t.Helper()
+	ctx, stop := context.WithCancel(w.t.Context())
+	var clock sync.WaitGroup
+	defer clock.Wait()
+	defer stop()
+	clock.Go(func() {
+		for tick := time.Tick(20 * time.Millisecond); ctx.Err() == nil; <-tick {
+			_, _ = w.Pool.Exec(w.t.Context(), `UPDATE `+w.schema()+`.clock SET at = at + interval '5 ms'`)
+		}
+	})
+	w.await(query, want)
+}

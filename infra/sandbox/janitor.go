@@ -129,13 +129,12 @@ const (
 	// Receipts go with their effects.
 	removeSQL = `WITH
   a AS (DELETE FROM jobsafety_lab.effects     WHERE namespace = $1),
-  b AS (DELETE FROM jobsafety_lab.checkpoints WHERE namespace = $1),
+  b AS (DELETE FROM jobsafety_lab.ticks       WHERE namespace = $1),
   c AS (DELETE FROM jobsafety_lab.resources   WHERE namespace = $1),
   d AS (DELETE FROM jobsafety_lab.summaries   WHERE namespace = $1),
   e AS (DELETE FROM jobsafety_lab.tenants     WHERE namespace = $1),
   f AS (DELETE FROM jobsafety_lab.namespaces  WHERE namespace = $1),
   g AS (DELETE FROM jobsafety_lab.canaries    WHERE namespace = $1),
-  h AS (DELETE FROM jobsafety_lab.committed_executions   WHERE namespace = $1),
-  i AS (DELETE FROM jobsafety_lab.uncommitted_executions WHERE namespace = $1)
+  h AS (DELETE FROM jobsafety_lab.other_executions WHERE namespace = $1)
 DELETE FROM jobsafety_lab.sandboxes WHERE namespace = $1`
 )

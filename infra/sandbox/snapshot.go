@@ -84,8 +84,8 @@ const snapshotSQL = `SELECT to_json(snapshot) FROM (SELECT
      SELECT id, owner, job, trigger_key AS key, conflict_key AS resource, token, current_state AS state, reason
        FROM jobsafety_lab.execution_states WHERE namespace = $1) t) AS executions,
   (SELECT json_agg(t ORDER BY job, key) FROM (
-     SELECT job, trigger_key AS key, owner, done
-       FROM jobsafety_lab.checkpoints WHERE namespace = $1) t) AS checkpoints,
+     SELECT job, key, owner, outcome IS NOT NULL AS done
+       FROM jobsafety_lab.ticks WHERE namespace = $1 AND owner IS NOT NULL) t) AS checkpoints,
   (SELECT json_agg(t ORDER BY id) FROM (
      SELECT id, effect_key AS key, owner, state, attempts, receipt
        FROM jobsafety_lab.effects LEFT JOIN jobsafety_lab.receipts USING (namespace, operation_id)

@@ -52,7 +52,7 @@ func (a *actor) execute(worker scenario.Worker, request engine.Request) {
 	a.owner = engine.Owner(a.world.draw(a.name))
 	coordinator := engine.Coordinator[*postgres.Tx]{
 		Leases: ports.Leases, Store: ports.Store, LeaseTTL: ports.LeaseTTL,
-		NewOwner: func() engine.Owner { return a.owner },
+		NewOwner: func() engine.Owner { return a.owner }, RecordContention: true,
 	}
 	// The ports have recorded every answer, and have reported every failure.
 	execution, _ := coordinator.Execute(a.life, ports.Request, func(ctx context.Context, run *engine.Run[*postgres.Tx]) error {

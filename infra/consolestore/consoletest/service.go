@@ -73,7 +73,7 @@ func Start(t testing.TB, servers *localserver.Servers) *Service {
 		}
 	})
 	servertest.Eventually(t, "the service to register", func() bool {
-		return s.Count(`SELECT count(*) FROM jobsafety.schedules WHERE namespace = $1`) > 0
+		return s.Count(`SELECT count(*) FROM jobsafety.tick_queue WHERE namespace = $1`) > 0
 	})
 	return s
 }

@@ -55,12 +55,13 @@ func TestContendersAreSkipped(t *testing.T) {
 	w := et.New(t)
 	_, err := w.Execute("monday", func(ctx context.Context, _ *et.Run) error {
 		replica, _ := w.Execute("tuesday", mustNotRun(t))
-		et.Want(t, "same job", w.Recorded(replica), "SKIPPED LEADER_CONTENDED")
+		et.Want(t, "same job", replica.Reason, engine.LeaderContended)
 
 		request := et.Request("monday")
 		request.Job = "backfill"
 		other, _ := w.Coordinator().Execute(ctx, request, mustNotRun(t))
-		et.Want(t, "same resource", w.Recorded(other), "SKIPPED FENCE_CONTENDED")
+		et.Want(t, "same resource", other.Reason, engine.FenceContended)
+		et.Want(t, "executions stored", et.Value[int](w, `SELECT count(*) FROM jobsafety.executions WHERE namespace = $1`), 1)
 		return nil
 	})
 	et.Must(t, err)

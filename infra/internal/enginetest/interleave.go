@@ -35,8 +35,8 @@ func (w *World) Blocked(call func() error) (wait func() error) {
 func (w *World) StallCommit(commit engine.Commit, write Write) (finish func() error) {
 	w.t.Helper()
 	ctx, obstacle := w.t.Context(), w.Begin()
-	_, err := obstacle.Exec(ctx, `INSERT INTO jobsafety.checkpoints VALUES ($1, $2, $3, $4, '', 0, NULL, false)
-ON CONFLICT (namespace, job, tenant, trigger_key) DO UPDATE SET owner = ''`, w.name, commit.Job, commit.Tenant, commit.Key)
+	_, err := obstacle.Exec(ctx, `INSERT INTO jobsafety.ticks (namespace, job, tenant, key, tick) VALUES ($1, $2, $3, $4, now())
+ON CONFLICT (namespace, job, tenant, key) DO UPDATE SET owner = ''`, w.name, commit.Job, commit.Tenant, commit.Key)
 	Must(w.t, err)
 	wait := w.Blocked(func() error { return w.Store.Commit(ctx, commit, commit.CommitChecks(), write) })
 	return func() error {

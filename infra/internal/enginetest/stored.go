@@ -19,7 +19,7 @@ func (w *World) Stored() Stored {
 	return Value[Stored](w, `SELECT json_build_object(
   'Total',       (SELECT total    FROM totals                WHERE namespace = $1),
   'Fence',       (SELECT max(fence) FROM jobsafety.resources WHERE namespace = $1),
-  'Checkpoints', (SELECT count(*) FROM jobsafety.checkpoints WHERE namespace = $1),
+  'Checkpoints', (SELECT count(*) FROM jobsafety.ticks WHERE namespace = $1 AND owner IS NOT NULL),
   'Committed',   (SELECT count(*) FROM jobsafety.executions  WHERE namespace = $1 AND state = 'COMMITTED'),
   'Effects',     (SELECT count(*) FROM jobsafety.effects     WHERE namespace = $1))`)
 }

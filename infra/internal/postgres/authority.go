@@ -30,17 +30,26 @@ func (s *Store) Authority(db Execer) Authority { return Authority{s, db} }
 
 // CreateNamespace does nothing, and holds up no commit, if the namespace exists.
 func (a Authority) CreateNamespace(ctx context.Context) error {
-	_, err := a.db.Exec(ctx, a.store.sql(`INSERT INTO jobsafety.namespaces (namespace)
-SELECT @namespace::text WHERE NOT EXISTS (SELECT FROM `+namespaceRow+`)
-ON CONFLICT DO NOTHING`), pgx.NamedArgs{"namespace": a.store.Namespace})
+	_, err := a.db.Exec(ctx, a.store.sql(createNamespaceSQL), pgx.NamedArgs{"namespace": a.store.Namespace})
 	return err
 }
 
+// CreateNamespace is [Authority.CreateNamespace] in a transaction of the store's own.
+func (s *Store) CreateNamespace(ctx context.Context) error {
+	return s.transact(ctx, durable, pgx.NamedArgs{}, func(b *batch) { b.add(createNamespaceSQL) })
+}
+
+const createNamespaceSQL = `INSERT INTO jobsafety.namespaces (namespace)
+SELECT @namespace::text WHERE NOT EXISTS (SELECT FROM ` + namespaceRow + `)
+ON CONFLICT DO NOTHING`
+
 // SetTenant adds or removes a tenant. A real change advances its revision.
 func (a Authority) SetTenant(ctx context.Context, tenant string, active bool) error {
-	return a.change(ctx, `INSERT INTO jobsafety.tenants AS t (namespace, tenant, active) VALUES (@namespace, @tenant, @active)
+	return a.change(ctx, `INSERT INTO jobsafety.tenants AS t (namespace, tenant, active, changed_at)
+VALUES (@namespace, @tenant, @active, clock_timestamp())
 ON CONFLICT (namespace, tenant) DO UPDATE
-   SET active = @active, revision = t.revision + (t.active <> @active)::int`, pgx.NamedArgs{"tenant": tenant, "active": active})
+   SET active = @active, revision = t.revision + (t.active <> @active)::int,
+       changed_at = CASE WHEN t.active = @active THEN t.changed_at ELSE excluded.changed_at END`, pgx.NamedArgs{"tenant": tenant, "active": active})
 }
 
 // MoveHome makes region the write home, in a new region epoch.

@@ -19,7 +19,7 @@ type batch struct {
 }
 
 func (s *Store) newBatch(args pgx.NamedArgs) *batch {
-	args["namespace"] = s.Namespace
+	args["namespace"], args["replica"], args["keep_keys"] = s.Namespace, s.Replica, s.KeepKeys.Seconds()
 	return &batch{store: s, args: args}
 }
 

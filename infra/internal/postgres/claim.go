@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/jackc/pgx/v5"
@@ -10,15 +11,28 @@ import (
 
 // Claim implements [engine.Store].
 func (s *Store) Claim(ctx context.Context, e engine.Execution, checks []engine.Check) (engine.Claim, error) {
-	var claim engine.Claim
+	var (
+		claim    engine.Claim
+		failures int
+	)
 	// A claim that a crash undoes only gets its own commit refused, so it need not wait for the disk.
 	err := s.transact(ctx, asynchronous, executionArgs(e), func(b *batch) {
 		b.require(checks, authority...)
 		b.addChecked(claimSQL, checks, engine.CheckNewest).QueryRow(into(&claim.ID, &claim.StartedAt))
+		if b.args["tick"] = e.At; e.Turn != nil {
+			b.beginTurn(e, &claim.Missed)
+		} else if !e.At.IsZero() { // the queue keeps the records that it needs, but this one may have been pruned
+			b.add(`SELECT jobsafety.require('STALE_NAMESPACE', ` + remembersSQL + `)`)
+		}
 		// The claim may have waited for a commit. Only later statements see what that wrote.
-		b.addChecked(resumeSQL, checks, engine.CheckOnce, engine.CheckCheckpoint).QueryRow(into(&claim.Checkpoint, nil))
+		b.addChecked(resumeSQL, checks, engine.CheckOnce, engine.CheckCheckpoint).
+			QueryRow(into(&claim.Checkpoint, &claim.Tick, &failures, &claim.EarlierBatches, &claim.Resumed, nil))
 		b.add(epochSQL).QueryRow(into(&claim.Epoch))
+		if e.Declared != "" {
+			b.add(declarationSQL).QueryRow(into(&claim.Declaration, nil))
+		}
 	})
+	claim.Tick, claim.Attempt = cmp.Or(claim.Tick, e.At, claim.StartedAt), failures+1
 	return claim, err
 }
 
@@ -30,18 +44,20 @@ func (s *Store) Floor(ctx context.Context, resource string) (engine.Token, error
 }
 
 const (
-	// The id that VALUES draws is from before the wait for the row, so an update draws another.
+	// An update takes a new id after locking the row, so that ids are in the order of the claims.
 	claimSQL = `INSERT INTO jobsafety.resources AS r
-  (namespace, conflict_key, claimed_token, claimed_owner, claim_open, claimed_job, claimed_tenant, claimed_key, claimed_at)
-VALUES (@namespace, @resource, @token, @owner, true, @job, @tenant, @key, now())
+  (namespace, conflict_key, claimed_token, claimed_owner, claim_open, claimed_job, claimed_tenant, claimed_key, claimed_at, claimed_replica)
+VALUES (@namespace, @resource, @token, @owner, true, @job, @tenant, @key, now(), @replica)
 ON CONFLICT (namespace, conflict_key) DO UPDATE
    SET claimed_token = @token, claimed_owner = @owner, claim_open = true, claimed_id = DEFAULT,
-       claimed_job = @job, claimed_tenant = @tenant, claimed_key = @key, claimed_at = now()
+       claimed_job = @job, claimed_tenant = @tenant, claimed_key = @key, claimed_at = now(), claimed_replica = @replica, idle = false
  WHERE {raise}
 RETURNING claimed_id, claimed_at`
 
-	resumeSQL = `SELECT position, {raise}
-  FROM ` + checkpointRow
+	resumeSQL = `SELECT checkpoint, tick, failures, batches, outcome IS NOT NULL, {raise}
+  FROM ` + tickRow
+
+	declarationSQL = `SELECT max(revision), jobsafety.require('` + string(errUndeclared) + `', bool_or(` + asDeclaredSQL + `)) FROM ` + knownJobRow
 
 	// Epochs start at 1, so a namespace without a row commits nothing.
 	epochSQL = `SELECT epoch FROM ` + namespaceRow

@@ -41,11 +41,8 @@ func (s *Store) commit(ctx context.Context, conn *pgx.Conn, commit engine.Commit
 	b := tx.rest(commitArgs(commit))
 	b.add(holdAuthoritySQL) // a statement of its own: the recheck needs a snapshot from after the wait
 	b.require(checks, authority...)
-	b.addChecked(fenceSQL, checks, engine.CheckFence, engine.CheckClaimant, engine.CheckBatch)
-	b.addChecked(checkpointSQL, checks, engine.CheckOnce)
-	if commit.Final {
-		b.add(committedSQL)
-	}
+	b.addChecked(fenceSQL, checks, engine.CheckFence, engine.CheckClaimant)
+	b.addChecked(tickSQL(commit), checks, engine.CheckOnce)
 	b.enqueue(commit.Owner, tx.effects)
 	b.add(durableSQL) // last, whatever the job has set
 	b.add(`COMMIT`)
@@ -54,9 +51,16 @@ func (s *Store) commit(ctx context.Context, conn *pgx.Conn, commit engine.Commit
 
 func commitArgs(commit engine.Commit) pgx.NamedArgs {
 	args := executionArgs(commit.Execution)
-	args["position"], args["final"], args["open"] = commit.Checkpoint, commit.Final, !commit.Final
-	args["id"], args["started_at"] = commit.ID, commit.StartedAt
+	args["checkpoint"], args["open"], args["resumed"] = commit.Checkpoint, !commit.Final, commit.Resumed
+	args["id"], args["started_at"], args["batches_before"] = commit.ID, commit.StartedAt, commit.EarlierBatches+commit.Batches-1
 	return args
+}
+
+func tickSQL(commit engine.Commit) string {
+	if commit.Final {
+		return committedSQL
+	}
+	return checkpointSQL
 }
 
 const (
@@ -72,14 +76,32 @@ const (
   RETURNING 1)
 SELECT jobsafety.require('STALE_FENCE', EXISTS (TABLE written))`
 
-	checkpointSQL = `INSERT INTO jobsafety.checkpoints AS c
-  (namespace, job, tenant, trigger_key, owner, schema_version, position, done)
-VALUES (@namespace, @job, @tenant, @key, @owner, @version, @position, @final)
-ON CONFLICT (namespace, job, tenant, trigger_key) DO UPDATE
-   SET owner = @owner, schema_version = @version, position = @position, done = @final
- WHERE {raise}`
+	// An execution that was running when its tick was given up is too late.
+	stillOpenSQL = `jobsafety.require('STALE_FENCE', t.outcome IS NULL OR t.outcome = 'COMMITTED' OR @resumed)`
 
-	committedSQL = `INSERT INTO jobsafety.committed_executions
-  (namespace, owner, id, job, tenant, trigger_key, conflict_key, token, batches, started_at, finished_at)
-VALUES (@namespace, @owner, @id, @job, @tenant, @key, @resource, @token, @batch, @started_at, clock_timestamp())`
+	// Counting the batches on the record refuses a batch on top of one that a failover has lost,
+	// and one that an execution on another resource has committed first.
+	checkpointSQL = `INSERT INTO jobsafety.ticks AS t (namespace, job, key, tenant, tick, owner, batches, checkpoint, checkpoint_version)
+VALUES (@namespace, @job, @key, @tenant, @tick, @owner, 1, @checkpoint, @version)
+ON CONFLICT (namespace, job, key, tenant) DO UPDATE
+   SET owner = @owner, batches = t.batches + 1, checkpoint = @checkpoint, checkpoint_version = @version,
+       failures = CASE WHEN t.checkpoint IS DISTINCT FROM @checkpoint THEN 0 ELSE t.failures END,
+       takeovers = CASE WHEN t.checkpoint IS DISTINCT FROM @checkpoint THEN 0 ELSE t.takeovers END,
+       keep_until = CASE WHEN t.outcome IS NOT NULL THEN greatest(t.keep_until, ` + keepUntilSQL + `) END
+ WHERE {raise}
+   AND ` + stillOpenSQL + `
+RETURNING jobsafety.require('STALE_FENCE', batches = @batches_before + 1)`
+
+	// One row says both that the key is done, and which execution did it.
+	committedSQL = `INSERT INTO jobsafety.ticks AS t (namespace, job, key, tenant, tick, outcome, finished_at, keep_until,
+       owner, checkpoint_version, execution_id, conflict_key, token, execution_batches, started_at, replica)
+VALUES (@namespace, @job, @key, @tenant, @tick, 'COMMITTED', clock_timestamp(), ` + keepUntilSQL + `,
+       @owner, @version, @id, @resource, @token, @batch, @started_at, @replica)
+ON CONFLICT (namespace, job, key, tenant) DO UPDATE
+   SET outcome = 'COMMITTED', finished_at = excluded.finished_at, keep_until = excluded.keep_until, error = NULL, checkpoint = NULL,
+       owner = @owner, execution_id = @id, conflict_key = @resource, token = @token, execution_batches = @batch,
+       started_at = @started_at, replica = @replica
+ WHERE {raise}
+   AND ` + stillOpenSQL + `
+RETURNING jobsafety.require('STALE_FENCE', batches = @batches_before)`
 )

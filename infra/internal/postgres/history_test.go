@@ -56,7 +56,7 @@ func TestAClaimThatLandsAfterItsWorkerGaveUpIsNoSecondExecution(t *testing.T) {
 	_, err := w.TryClaim(e)
 	et.Must(t, err)
 	et.Want(t, "history", history(w), "41 FAILED 0")
-	et.Must(t, w.Store.Prune(t.Context(), 0, 0))
+	et.Must(t, w.Store.Prune(t.Context(), 0))
 	et.Want(t, "after pruning", history(w), "41 FAILED 0")
 	w.Claim("monday", 42)
 	et.Want(t, "after a takeover", history(w), "41 FAILED 0,42 RUNNING 0")

@@ -5,26 +5,20 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// pruneBatch bounds the rows that one transaction deletes from a table.
+// pruneBatch bounds the rows that one transaction changes in a table.
 const pruneBatch = 1000
 
-// Prune deletes history older than history, and the keys of triggers
-// older than keys. Any number of replicas may call it at once.
-func (s *Store) Prune(ctx context.Context, history, keys time.Duration) error {
-	for _, old := range prunable {
-		sql := `DELETE FROM jobsafety.` + old.table + ` WHERE ctid = ANY (ARRAY(
-  SELECT ctid FROM jobsafety.` + old.table + ` x WHERE ` + old.condition + `
-   LIMIT @batch::int FOR UPDATE SKIP LOCKED))`
-		for deleted := int64(pruneBatch); deleted == pruneBatch; {
-			args := pgx.NamedArgs{"history": history.Seconds(), "keys": keys.Seconds(), "batch": pruneBatch}
+// Prune deletes the executions that are older than history, and the records whose writers
+// asked to keep them no longer. Any number of replicas may call it at once.
+func (s *Store) Prune(ctx context.Context, history time.Duration) error {
+	for _, sql := range pruneSQL {
+		for changed := pruneBatch; changed >= pruneBatch; {
+			args := pgx.NamedArgs{"history": history.Seconds(), "batch": pruneBatch}
 			err := s.transact(ctx, durable, args, func(b *batch) {
-				b.add(sql).Exec(func(tag pgconn.CommandTag) error {
-					deleted = tag.RowsAffected()
-					return nil
-				})
+				b.add(walkIndexSQL)
+				b.add(sql).QueryRow(into(&changed))
 			})
 			if err != nil {
 				return err
@@ -34,29 +28,68 @@ func (s *Store) Prune(ctx context.Context, history, keys time.Duration) error {
 	return nil
 }
 
+// prune changes up to a batch of a table's rows, and counts them. More statements may follow it, and read changed.
+func prune(change, table, condition, more string) string {
+	return `WITH changed AS (
+  ` + change + ` WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM jobsafety.` + table + ` x WHERE ` + condition + `
+     LIMIT @batch::int FOR UPDATE SKIP LOCKED))
+  RETURNING *)` + more + `
+SELECT count(*) FROM changed`
+}
+
+func remove(table, condition, more string) string {
+	return prune(`DELETE FROM jobsafety.`+table, table, condition, more)
+}
+
 const (
 	ours        = `namespace = @namespace AND `
-	oursByAge   = `namespace = @namespace COLLATE "C" AND ` // the collation is that of the index on age
+	oursByAge   = `namespace = @namespace COLLATE "C" AND ` // the collation is that of the index
 	pastHistory = ` < now() - make_interval(secs => @history)`
-	pastKeys    = ` < now() - make_interval(secs => @keys)`
 
-	oldExecution = oursByAge + `started_at` + pastHistory + ` AND NOT ` + hasOpenEffectsSQL
+	// Where the writer's setting is not known, a replica with a short one must not decide.
+	longKeepSQL = `greatest(make_interval(secs => @keep_keys), interval '400 days')`
 )
 
 // Resources are never pruned: their tokens are the floor from which Redis heals.
-var prunable = []struct{ table, condition string }{
-	{"committed_executions", oldExecution},
+var pruneSQL = []string{
 	// Without its row, an execution whose claim landed late would be running again.
-	{"uncommitted_executions", oldExecution + `
+	remove("other_executions", oursByAge+`started_at`+pastHistory+` AND NOT `+hasOpenEffectsSQL+`
    AND NOT EXISTS (SELECT FROM jobsafety.resources r
-     WHERE (r.namespace, r.conflict_key, r.claimed_owner) = (x.namespace, x.conflict_key, x.owner) AND claim_open)`},
-	// A tick or request may go only once the agenda is past it; from then on Begin refuses it.
-	{"checkpoints", oursByAge + `created_at` + pastHistory + ` AND CASE split_part(trigger_key, ':', 1)
-   WHEN 'tick' THEN NOT EXISTS (SELECT FROM jobsafety.schedules s
-     WHERE (s.namespace, s.job, s.tenant) = (x.namespace, x.job, x.tenant)
-       AND 'tick:' || to_char(next_tick AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') <= x.trigger_key COLLATE "C")
-   WHEN 'request' THEN NOT EXISTS (SELECT FROM jobsafety.run_requests r
-     WHERE r.namespace = x.namespace AND 'request:' || r.id = x.trigger_key)
-   ELSE done AND created_at` + pastKeys + ` END`},
-	{"jobs", ours + `NOT paused AND seen_at` + pastKeys},
+     WHERE (r.namespace, r.conflict_key, r.claimed_owner) = (x.namespace, x.conflict_key, x.owner) AND claim_open)`, ""),
+
+	// A record outlives its execution, and then leaves the indexes of the history. Ids rise with time.
+	`WITH oldest AS (
+  SELECT ctid, started_at FROM jobsafety.ticks x WHERE ` + oursByAge + `execution_id IS NOT NULL
+     AND (started_at >= now() - make_interval(secs => @history) OR NOT ` + hasOpenEffectsSQL + `)
+   ORDER BY execution_id LIMIT @batch::int),
+changed AS (
+  UPDATE jobsafety.ticks SET execution_id = NULL, conflict_key = NULL, token = NULL, started_at = NULL, replica = NULL
+   WHERE ctid = ANY (ARRAY(SELECT ctid FROM jobsafety.ticks WHERE ctid = ANY (ARRAY(SELECT ctid FROM oldest WHERE started_at` + pastHistory + `))
+                              FOR UPDATE SKIP LOCKED))
+  RETURNING 1)
+SELECT count(*) FROM changed`,
+
+	prune(`UPDATE jobsafety.ticks SET keep_until = finished_at + `+longKeepSQL, "ticks", ours+`keep_until = '-infinity'`, ""),
+
+	// A record stays until the queue is past it. From then on only a run by hand could repeat it, and forgotten_through stops that.
+	remove("ticks", ours+`keep_until > '-infinity' AND keep_until < now() AND (
+       SELECT count(*) = 0 FROM jobsafety.tick_queue q WHERE (q.namespace, q.job, q.tenant) = (x.namespace, x.job, x.tenant)
+          AND q.request IN ('', x.key) AND (q.key = x.key OR x.key LIKE 'tick:%' AND q.oldest <= x.tick))
+     ORDER BY keep_until`, `,
+forgotten AS (
+  UPDATE jobsafety.known_jobs k SET forgotten_through = greatest(forgotten_through, latest)
+    FROM (SELECT job, max(tick) AS latest FROM changed WHERE key LIKE 'tick:%' GROUP BY job) pruned
+   WHERE k.namespace = @namespace AND k.job = pruned.job)`),
+
+	remove("jobs", ours+`NOT paused AND unattended_since < now() - `+longKeepSQL, `,
+unqueued AS (DELETE FROM jobsafety.tick_queue WHERE namespace = @namespace AND job = ANY (ARRAY(SELECT job FROM changed)))`),
+
+	remove("replicas", ours+`gone IS NOT NULL AND seen_at < now() - interval '1 day'`, ""),
+
+	// A release goes whole, since one row of it is taken to mean that all are there.
+	`WITH changed AS (
+  DELETE FROM jobsafety.release_jobs
+   WHERE namespace = @namespace AND release NOT IN (SELECT release FROM jobsafety.replicas WHERE namespace = @namespace))
+SELECT 0`,
 }

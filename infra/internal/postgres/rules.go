@@ -22,11 +22,12 @@ type rule struct {
 }
 
 const (
-	resourceRow   = `jobsafety.resources r WHERE namespace = @namespace AND conflict_key = @resource`
-	namespaceRow  = `jobsafety.namespaces WHERE namespace = @namespace`
-	tenantRow     = `jobsafety.tenants WHERE namespace = @namespace AND tenant = @tenant`
-	checkpointRow = `jobsafety.checkpoints c
-   WHERE namespace = @namespace AND job = @job AND tenant = @tenant AND trigger_key = @key`
+	resourceRow  = `jobsafety.resources r WHERE namespace = @namespace AND conflict_key = @resource`
+	namespaceRow = `jobsafety.namespaces WHERE namespace = @namespace`
+	tenantRow    = `jobsafety.tenants WHERE namespace = @namespace AND tenant = @tenant`
+	knownJobRow  = `jobsafety.known_jobs WHERE namespace = @namespace AND job = @job`
+	tickKey      = `namespace = @namespace AND job = @job AND key = @key AND tenant = @tenant`
+	tickRow      = `jobsafety.ticks t WHERE ` + tickKey
 )
 
 var rules = map[engine.Check]rule{
@@ -39,15 +40,15 @@ var rules = map[engine.Check]rule{
 	engine.CheckClaimant: {engine.StaleFence, resourceRow,
 		`(@token, @owner) = (r.claimed_token, r.claimed_owner)`,
 		`format('(%s, %s) = (%s, %s)', @token, @owner, r.claimed_token, coalesce(r.claimed_owner, 'revoked'))`},
-	engine.CheckBatch: {engine.StaleFence, resourceRow,
-		`(@token, @batch - 1) = (r.fence, r.fence_batch)`,
-		`format('(%s, %s) = (%s, %s)', @token, @batch - 1, r.fence, r.fence_batch)`},
-	engine.CheckOnce: {engine.AlreadyDone, checkpointRow,
-		`NOT c.done`,
-		`format('%s ∉ done', c.trigger_key)`},
-	engine.CheckCheckpoint: {engine.IncompatibleVersion, checkpointRow,
-		`c.schema_version <= @version`,
-		`format('%s ≤ %s', c.schema_version, @version)`},
+	engine.CheckOnce: {engine.AlreadyDone, tickRow,
+		`t.outcome IS DISTINCT FROM 'COMMITTED'`,
+		`format('%s ∉ done', t.key)`},
+	engine.CheckCheckpoint: {engine.IncompatibleVersion, tickRow,
+		`t.checkpoint_version <= @version`,
+		`format('%s ≤ %s', t.checkpoint_version, @version)`},
+	engine.CheckDeclared: {engine.StaleFence, knownJobRow,
+		`@declaration = revision`,
+		`format('%s = %s', @declaration, revision)`},
 	engine.CheckMembership: {engine.StaleMembership, tenantRow,
 		`active AND revision = @revision`,
 		`format('(active, %s) = (%s, %s)', @revision, CASE WHEN active THEN 'active' ELSE 'removed' END, revision)`},
@@ -63,7 +64,7 @@ var rules = map[engine.Check]rule{
 }
 
 // authority lists the checks on the authority tables, in the order in which they refuse.
-var authority = []engine.Check{engine.CheckMembership, engine.CheckRegion, engine.CheckVersion, engine.CheckEpoch}
+var authority = []engine.Check{engine.CheckMembership, engine.CheckRegion, engine.CheckVersion, engine.CheckEpoch, engine.CheckDeclared}
 
 // require adds a statement for each of among that is in checks. It fails if the row is missing.
 func (b *batch) require(checks []engine.Check, among ...engine.Check) {

@@ -25,18 +25,25 @@ func (s *Store) Record(ctx context.Context, e engine.Execution) error {
 	args := executionArgs(e)
 	args["state"], args["reason"], args["detail"] = string(e.State), string(e.Reason), storable(e.Detail)
 	return s.transact(ctx, durable, args, func(b *batch) {
+		if e.Done {
+			b.add(lateErrorSQL)
+			return
+		}
 		b.add(revokeSQL) // a commit that is still under way lands before this, or not at all
 		b.add(recordSQL)
+		if e.Reason == engine.DomainFailure && e.Turn == nil { // the queue counts the failures of its own entries
+			b.add(failedByHandSQL)
+		}
 	})
 }
 
-// Only a transaction that writes waits for a synchronous standby, and so for the commit that it reports.
-// These write the execution wherever it is, in the order in which it moves, and never wait for a successor's commit.
+// Only a transaction that writes waits for a synchronous standby. These write the execution's row, wherever it is,
+// so that a commit is reported only once the standby has it too. None of them waits for a successor's commit.
 var touchSQL = []string{
 	`UPDATE jobsafety.resources SET fence_batch = fence_batch
  WHERE namespace = @namespace AND conflict_key = @resource AND claimed_owner = @owner`,
-	`UPDATE jobsafety.uncommitted_executions SET batches = batches WHERE namespace = @namespace AND owner = @owner`,
-	`UPDATE jobsafety.committed_executions SET batches = batches WHERE namespace = @namespace AND owner = @owner`,
+	`UPDATE jobsafety.other_executions SET batches = batches WHERE namespace = @namespace AND owner = @owner`,
+	`UPDATE jobsafety.ticks SET batches = batches WHERE ` + tickKey + ` AND ` + committedByOwnerSQL,
 }
 
 const (
@@ -50,16 +57,26 @@ const (
 
 	// Not through the view executions, which would read all of the namespace's resources.
 	settledSQL = `SELECT coalesce(
-    (SELECT batches FROM jobsafety.committed_executions WHERE namespace = @namespace AND owner = @owner),
-    (SELECT batches FROM jobsafety.uncommitted_executions WHERE namespace = @namespace AND owner = @owner),
+    (SELECT execution_batches FROM ` + tickRow + ` AND ` + committedByOwnerSQL + `),
+    (SELECT batches FROM jobsafety.other_executions WHERE namespace = @namespace AND owner = @owner),
     (SELECT fence_batch FROM ` + resourceRow + ` AND claimed_owner = @owner AND fence = @token), 0),
   EXISTS (SELECT FROM ` + resourceRow + ` AND (claimed_token <> @token OR claimed_owner <> @owner))`
 
-	recordSQL = `INSERT INTO jobsafety.uncommitted_executions AS x
-  (namespace, owner, job, tenant, trigger_key, conflict_key, token, state, reason, detail, finished_at)
-SELECT @namespace, @owner, @job, @tenant, @key, @resource, nullif(@token::bigint, 0), @state, @reason, @detail, now()
- WHERE NOT EXISTS (SELECT FROM jobsafety.committed_executions WHERE namespace = @namespace AND owner = @owner)
+	recordSQL = `INSERT INTO jobsafety.other_executions AS x
+  (namespace, owner, job, tenant, trigger_key, conflict_key, token, state, reason, detail, started_at, finished_at, replica)
+SELECT @namespace, @owner, @job, @tenant, @key, @resource, nullif(@token::bigint, 0), @state, @reason, @detail, now(), now(), @replica
+ WHERE NOT EXISTS (SELECT FROM ` + tickRow + ` AND ` + committedByOwnerSQL + `)
 ON CONFLICT (namespace, owner) DO UPDATE
    SET state = @state, reason = @reason, detail = @detail, finished_at = now()
  WHERE x.state = 'RUNNING'`
+
+	committedByOwnerSQL = `owner = @owner AND outcome = 'COMMITTED'`
+
+	lateErrorSQL = `UPDATE jobsafety.ticks SET error = @detail WHERE ` + tickKey + ` AND ` + committedByOwnerSQL
+
+	// The record keeps the key's first tick for the next try.
+	failedByHandSQL = `INSERT INTO jobsafety.ticks AS t (namespace, job, key, tenant, tick, failures, error, keep_until)
+VALUES (@namespace, @job, @key, @tenant, @tick, 1, @detail, ` + keepUntilSQL + `)
+ON CONFLICT (namespace, job, key, tenant) DO UPDATE SET failures = t.failures + 1, error = @detail
+ WHERE t.outcome IS DISTINCT FROM 'COMMITTED'`
 )

@@ -83,12 +83,12 @@ func TestRecordWaitsForACommitThatHasPassedTheFence(t *testing.T) {
 func TestSettleCountsBatchesWhereverTheExecutionIsKept(t *testing.T) {
 	w := et.New(t)
 	first := batch(w.Claim("monday", 41), "1")
-	et.Must(t, w.Store.Commit(t.Context(), first, first.Checks(), et.Nothing))
+	et.Must(t, w.Store.Commit(t.Context(), first, first.CommitChecks(), et.Nothing))
 	settle := func(e engine.Execution) engine.Settlement {
 		const versions = `SELECT array_agg(xmin::text)::text FROM (
   SELECT xmin FROM jobsafety.resources WHERE namespace = $1 UNION ALL
-  SELECT xmin FROM jobsafety.committed_executions WHERE namespace = $1 UNION ALL
-  SELECT xmin FROM jobsafety.uncommitted_executions WHERE namespace = $1) x`
+  SELECT xmin FROM jobsafety.ticks WHERE namespace = $1 UNION ALL
+  SELECT xmin FROM jobsafety.other_executions WHERE namespace = $1) x`
 		before := et.Value[string](w, versions)
 		settled, err := w.Store.Settle(t.Context(), e)
 		et.Must(t, err)
@@ -102,7 +102,7 @@ func TestSettleCountsBatchesWhereverTheExecutionIsKept(t *testing.T) {
 	et.Want(t, "a successor without any", settle(successor.Execution), engine.Settlement{})
 
 	last := et.Final(w.Claim("monday", 43))
-	et.Must(t, w.Store.Commit(t.Context(), last, last.Checks(), et.Nothing))
+	et.Must(t, w.Store.Commit(t.Context(), last, last.CommitChecks(), et.Nothing))
 	w.Claim("tuesday", 44)
 	et.Want(t, "committed", settle(last.Execution), engine.Settlement{Batches: 1, Superseded: true})
 }

@@ -43,6 +43,10 @@ type Store struct {
 	Pool      *pgxpool.Pool
 	Schema    Schema
 	Namespace string
+	// Replica is the name under which executions are recorded.
+	Replica string
+	// KeepKeys is how long the keys that this store writes are remembered, whoever prunes.
+	KeepKeys time.Duration
 	// TransactionLimit is how long a worker, frozen or not, may keep a transaction open.
 	TransactionLimit time.Duration
 }
@@ -97,6 +101,7 @@ func executionArgs(e engine.Execution) pgx.NamedArgs {
 		"job": e.Job, "key": e.Key, "resource": e.Resource, "owner": string(e.Owner), "token": int64(e.Token),
 		"batch": e.Batches, "epoch": e.Epoch, "tenant": e.Tenant, "revision": e.Revision,
 		"region": e.Region, "region_epoch": e.RegionEpoch, "version": e.Version,
+		"tick": e.Tick, "declared": e.Declared, "declaration": e.Declaration,
 	}
 }
 
