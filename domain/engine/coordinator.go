@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"time"
 )
 
@@ -24,6 +22,7 @@ type Coordinator[Tx any] struct {
 	Store    Store[Tx]
 	LeaseTTL time.Duration
 	NewOwner func() Owner
+	Health   *Health // optional
 	// RecordContention stores executions that found a lease taken too. That costs each loser a durable write.
 	RecordContention bool
 }
@@ -38,13 +37,13 @@ func (c *Coordinator[Tx]) Execute(ctx context.Context, request Request, work Wor
 
 // executeAndHold is Execute, but keeps the leases until release is called.
 func (c *Coordinator[Tx]) executeAndHold(ctx context.Context, request Request, work Work[Tx]) (e Execution, release func(), err error) {
-	ctx, held := keepLeases(ctx, c.Leases)
+	ctx, held := keepLeases(ctx, c.Leases, c.Health)
 	e, err = c.execute(ctx, held, request, work)
 	return e, func() { held.release(ctx) }, err
 }
 
 func (c *Coordinator[Tx]) execute(ctx context.Context, held *keeper, request Request, work Work[Tx]) (Execution, error) {
-	run := &Run[Tx]{store: c.Store, execution: Execution{Request: request, Owner: c.NewOwner(), State: Requested}}
+	run := &Run[Tx]{store: c.Store, health: c.Health, execution: Execution{Request: request, Owner: c.NewOwner(), State: Requested}}
 	run.recordContention = c.RecordContention
 
 	err := c.acquire(ctx, held, &run.execution)
@@ -55,11 +54,7 @@ func (c *Coordinator[Tx]) execute(ctx context.Context, held *keeper, request Req
 		return run.end(ctx, err, FenceBackendFailure)
 	}
 
-	err = perform(ctx, run, work)
-	if cause := context.Cause(ctx); err != nil && errors.Is(cause, ErrLeaseLost) {
-		return run.end(ctx, errors.Join(err, cause), FenceBackendFailure)
-	}
-	return run.end(ctx, err, DomainFailure)
+	return run.end(ctx, run.perform(ctx, work), DomainFailure)
 }
 
 // acquire takes the leader lease, then the resource lease and its token.
@@ -74,7 +69,7 @@ func (c *Coordinator[Tx]) acquire(ctx context.Context, held *keeper, e *Executio
 
 // isLed reports whether some execution holds the request's leader lease.
 func (c *Coordinator[Tx]) isLed(ctx context.Context, request Request) (bool, error) {
-	ctx, held := keepLeases(ctx, c.Leases)
+	ctx, held := keepLeases(ctx, c.Leases, nil)
 	defer held.release(ctx)
 	ctx, done := context.WithTimeout(ctx, c.LeaseTTL)
 	defer done()
@@ -123,22 +118,6 @@ func (c *Coordinator[Tx]) heal(ctx context.Context, e *Execution) error {
 
 func (c *Coordinator[Tx]) resourceLease(e Execution) Lease {
 	return Lease{Kind: ResourceLease, Name: e.Resource, Owner: e.Owner, TTL: c.LeaseTTL}
-}
-
-// perform runs the job. One that returns without committing still marks its key done.
-func perform[Tx any](ctx context.Context, run *Run[Tx], work Work[Tx]) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
-		}
-	}()
-	if err := work(ctx, run); err != nil {
-		return err
-	}
-	if err := run.Commit(ctx, func(Tx) error { return nil }); !errors.Is(err, ErrAlreadyCommitted) {
-		return err
-	}
-	return nil
 }
 
 // cleanupContext outlives ctx, but not by much.

@@ -8,16 +8,18 @@ import (
 )
 
 // keeper renews an execution's leases, and cancels its context before one can have lapsed.
+// It also does so, and stops renewing, if the replica could not commit: a healthy one should take over.
 type keeper struct {
 	leases   Leases
+	health   *Health
 	cancel   context.CancelCauseFunc
 	held     []Lease // last taken first
 	renewals *time.Timer
 }
 
-func keepLeases(ctx context.Context, leases Leases) (context.Context, *keeper) {
+func keepLeases(ctx context.Context, leases Leases, health *Health) (context.Context, *keeper) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return ctx, &keeper{leases: leases, cancel: cancel}
+	return ctx, &keeper{leases: leases, health: health, cancel: cancel}
 }
 
 // acquire takes both leases, and keeps them alive from then on.
@@ -33,11 +35,18 @@ func (k *keeper) acquire(ctx context.Context, leader, resource Lease) (Token, er
 	}
 	if err == nil { // a short execution ends before its first renewal, and so costs no goroutine
 		k.renewals = time.AfterFunc(leader.TTL/3-time.Since(asked), func() {
+			if k.health != nil {
+				go k.health.probeUntilStalled(ctx, leader.TTL/3, k.surrender)
+			}
 			go k.renew(ctx, leader, asked)
 			k.renew(ctx, resource, asked)
 		})
 	}
 	return token, err
+}
+
+func (k *keeper) surrender(cause error) {
+	k.cancel(fmt.Errorf("%w: this replica could not use PostgreSQL for %s: %s", ErrLeaseLost, k.health.Patience, cause.Error()))
 }
 
 // renew counts a lease's life from the moment that it was asked for, which is

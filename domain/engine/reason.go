@@ -60,28 +60,8 @@ func ReasonOf(err error) Reason {
 	return reason
 }
 
-// withoutReason hides any Reason in a job's own error. A job that passes on
-// another execution's ALREADY_DONE has failed; it is not done.
-func withoutReason(err error) error {
-	if ReasonOf(err) == "" {
-		return err
-	}
-	return &jobError{err}
-}
-
-// jobError matches whatever its cause matches, except a Reason.
-type jobError struct{ cause error }
-
-func (e *jobError) Error() string { return e.cause.Error() }
-
-func (e *jobError) Is(target error) bool {
-	return ReasonOf(target) == "" && errors.Is(e.cause, target)
-}
-
-func (e *jobError) As(target any) bool {
-	_, isReason := target.(*Reason)
-	return !isReason && errors.As(e.cause, target)
-}
+// because gives err a reason.
+func because(reason Reason, err error) error { return fmt.Errorf("%w: %w", reason, err) }
 
 var (
 	// ErrLeaseLost means that a lease is no longer this owner's, or may not be.
@@ -89,7 +69,7 @@ var (
 	// ErrOutcomeUnknown means that a commit failed and PostgreSQL could not be asked
 	// whether it landed. Repeating the request under the same key is safe.
 	ErrOutcomeUnknown = errors.New("it is unknown whether the commit landed")
-	// ErrAlreadyCommitted means that a run was used after its final commit.
+	// ErrAlreadyCommitted means that a run was used after its final commit. That fails the execution.
 	ErrAlreadyCommitted = errors.New("the run has already made its final commit")
 	// ErrCommitInProgress refuses a commit inside, or beside, another of the same run.
 	ErrCommitInProgress = errors.New("the run is already in a commit; make them one after another")

@@ -16,6 +16,7 @@ const settlePause = 100 * time.Millisecond
 type Run[Tx any] struct {
 	store            Store[Tx]
 	recordContention bool
+	health           *Health
 
 	committing sync.Mutex
 	closed     error // why no further commit can land
@@ -24,6 +25,7 @@ type Run[Tx any] struct {
 	mu         sync.Mutex
 	execution  Execution
 	checkpoint []byte
+	misuse     error // a commit that was turned away, and whose writes are missing; it takes only mu
 }
 
 // Execution is the execution as it stands.
@@ -41,8 +43,8 @@ func (r *Run[Tx]) Checkpoint() []byte {
 }
 
 // Commit runs write in the fenced transaction and marks the key done. It heeds
-// only the context passed to it, and after a deadlock it may call write again.
-// Once a commit has failed, so does every later one.
+// only the context passed to it, and calls write at most once.
+// Once a commit has failed, so does every later one, and so does the execution.
 func (r *Run[Tx]) Commit(ctx context.Context, write func(Tx) error) error {
 	return r.commit(ctx, Commit{Final: true}, write)
 }
@@ -54,85 +56,67 @@ func (r *Run[Tx]) CommitBatch(ctx context.Context, checkpoint []byte, write func
 
 func (r *Run[Tx]) commit(ctx context.Context, commit Commit, write func(Tx) error) error {
 	if !r.committing.TryLock() {
-		return ErrCommitInProgress
+		return r.misused(ErrCommitInProgress)
 	}
 	defer r.committing.Unlock()
-	if r.closed != nil {
+	switch {
+	case r.execution.Done:
+		return r.misused(ErrAlreadyCommitted)
+	case r.closed != nil:
 		return r.closed
 	}
 	commit.Execution = r.execution
 	commit.Batches++
 
-	err := r.store.Commit(ctx, commit, commit.CommitChecks(), func(tx Tx) error { return withoutReason(write(tx)) })
-	if err != nil && ReasonOf(err) == "" {
+	err := r.store.Commit(ctx, commit, commit.CommitChecks(), func(tx Tx) error {
+		if err := write(tx); err != nil {
+			return err
+		}
+		return r.misused(nil)
+	})
+	if err != nil && ReasonOf(err) == "" && !errors.Is(err, ErrDeadlock) {
 		err = r.settle(ctx, commit, err)
 	}
 	if err != nil {
-		r.closed = err
-		return err
+		r.closed = &endError{err}
+		return r.closed
 	}
+	r.health.progressed(commit.Request)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.execution.Batches, r.checkpoint = commit.Batches, commit.Checkpoint
 	if commit.Final {
-		r.execution.State, r.execution.Done, r.closed = Committed, true, ErrAlreadyCommitted
+		r.execution.State, r.execution.Done = Committed, true
 	}
 	return nil
+}
+
+// misused remembers err, unless it is nil, and returns the latest that it remembers.
+func (r *Run[Tx]) misused(err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.misuse = err
+	}
+	return r.misuse
 }
 
 // settle finds out what a failed commit did. No kind of error is taken as proof:
 // a deadline or a broken connection can follow a COMMIT that landed.
 func (r *Run[Tx]) settle(ctx context.Context, commit Commit, cause error) error {
-	ctx, done := cleanupContext(ctx)
+	cleanup, done := cleanupContext(ctx)
 	defer done()
 	for {
-		settled, err := r.store.Settle(ctx, commit.Execution)
+		settled, err := r.store.Settle(cleanup, commit.Execution)
 		switch {
 		case err == nil && settled.Batches >= commit.Batches:
 			return nil
 		case err == nil && settled.Superseded:
-			return fmt.Errorf("%w: %w", StaleFence, cause)
-		case err == nil && errors.Is(cause, ErrStoreUnavailable):
-			return fmt.Errorf("%w: %w", FenceBackendFailure, cause)
+			return because(StaleFence, cause)
 		case err == nil:
-			return cause
-		case errors.Is(err, context.Canceled) || !sleep(ctx, settlePause):
-			return fmt.Errorf("%w: %w: %w", FenceBackendFailure, ErrOutcomeUnknown, errors.Join(cause, err))
+			return r.classify(ctx, cause)
+		case errors.Is(err, context.Canceled) || !sleep(cleanup, settlePause):
+			return because(FenceBackendFailure, fmt.Errorf("%w: %w", ErrOutcomeUnknown, errors.Join(cause, err, leaseLoss(ctx))))
 		}
 	}
-}
-
-// end closes the run and records an execution that did not commit. An error
-// without a reason of its own gets fallback.
-func (r *Run[Tx]) end(ctx context.Context, err error, fallback Reason) (Execution, error) {
-	r.committing.Lock()
-	defer r.committing.Unlock()
-	e := r.execution
-	if e.State == Committed {
-		return e, withoutReason(err)
-	}
-	if e.State == Running && (!errors.Is(err, r.closed) || ReasonOf(err) != ReasonOf(r.closed)) {
-		err = errors.Join(r.closed, withoutReason(err)) // the commit's verdict outranks what the job made of it
-	}
-	if ReasonOf(err) == "" {
-		err = fmt.Errorf("%w: %w", fallback, err)
-	}
-	e.Reason = ReasonOf(err)
-	e.State, e.Detail, r.closed = e.Reason.State(), err.Error(), err
-	r.mu.Lock()
-	r.execution = e
-	r.mu.Unlock()
-
-	if (e.Reason == LeaderContended || e.Reason == FenceContended) && !r.recordContention {
-		return e, err
-	}
-	ctx, done := cleanupContext(ctx)
-	defer done()
-	if failure := r.store.Record(ctx, e); failure != nil {
-		err = errors.Join(err, fmt.Errorf("record the execution: %w", failure))
-		if e.Reason == AlreadyDone { // that commit may still be waiting for a standby, as the record was
-			err = errors.Join(err, ErrOutcomeUnknown)
-		}
-	}
-	return e, err
 }

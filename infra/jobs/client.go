@@ -14,6 +14,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres/session"
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 )
 
@@ -116,7 +117,8 @@ func (c *Client) wire(definitions []postgres.Definition) (*prepared, error) {
 	p.scheduler = &engine.Scheduler[*postgres.Tx]{
 		Coordinator: engine.Coordinator[*postgres.Tx]{
 			Leases: redislease.New(c.redis, redislease.ProductionPrefix(config.Namespace)),
-			Store:  timedStore{postgres.DeclaringStore{Store: c.store, Release: release}}, LeaseTTL: config.LeaseTTL, NewOwner: engine.RandomOwner,
+			Store:  postgres.DeclaringStore{Store: c.store, Release: release}, LeaseTTL: config.LeaseTTL, NewOwner: engine.RandomOwner,
+			Health: &engine.Health{Monitor: session.Monitor{Pool: c.store.Pool}, Patience: config.CommitTimeout},
 		},
 		Queue: &postgres.TickQueue{Replica: p.replica, Patience: time.Second + 2*config.PollInterval},
 		Jobs:  map[string]engine.Job[*postgres.Tx]{}, MaxJobs: config.MaxJobs, PollInterval: config.PollInterval,

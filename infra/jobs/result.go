@@ -45,3 +45,8 @@ const (
 // ErrOutcomeUnknown means that PostgreSQL did not say in time whether a commit
 // has landed for good. Running the same key again is safe.
 var ErrOutcomeUnknown = engine.ErrOutcomeUnknown
+
+// ErrLeaseLost means that an execution was stopped because it could not keep its leases: Redis
+// did not renew them, or its replica could not use PostgreSQL. It comes with [FenceBackendFailure],
+// and is the [context.Cause] of Work's context.
+var ErrLeaseLost = engine.ErrLeaseLost

@@ -13,7 +13,7 @@ import (
 
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/faultnet"
-	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres/jobtx"
 	"github.com/jobsafety/jobsafety/infra/jobs"
 )
 
@@ -117,7 +117,7 @@ func TestTxIsUselessAfterItsFunction(t *testing.T) {
 		kept = tx
 		return nil
 	}))
-	et.WantError(t, w.note(t.Context(), "late")(kept), postgres.ErrTxClosed)
+	et.WantError(t, w.note(t.Context(), "late")(kept), jobtx.ErrTxClosed)
 	_, err := kept.SQL().ExecContext(t.Context(), `SELECT 1`)
 	et.WantError(t, err, sql.ErrTxDone)
 }

@@ -26,7 +26,7 @@ type Authority struct {
 var ErrNoNamespace = errors.New("the namespace does not exist")
 
 // Authority makes its changes through db.
-func (s *Store) Authority(db Execer) Authority { return Authority{s, db} }
+func (s *Store) Authority(db Execer) Authority { return Authority{s, s.execer(db)} }
 
 // CreateNamespace does nothing, and holds up no commit, if the namespace exists.
 func (a Authority) CreateNamespace(ctx context.Context) error {

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"context"
 	"errors"
 	"regexp"
 	"slices"
@@ -37,12 +36,6 @@ func into(destinations ...any) func(pgx.Row) error {
 		}
 		return nil
 	}
-}
-
-func (s *Store) queryRow(ctx context.Context, sql string, args pgx.NamedArgs) pgx.Row {
-	args["namespace"] = s.Namespace
-	sql, values := s.bind(sql, args)
-	return s.Pool.QueryRow(ctx, sql, values...)
 }
 
 // sql moves a statement to the store's schema.

@@ -2,51 +2,38 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres/jobtx"
 )
 
-const (
-	// commitTries bounds the attempts at a commit that PostgreSQL picks as a deadlock's victim.
-	commitTries   = 3
-	maxCheckpoint = 1 << 20
-)
+const maxCheckpoint = 1 << 20
 
 // Commit implements [engine.Store].
 func (s *Store) Commit(ctx context.Context, commit engine.Commit, checks []engine.Check, write func(*Tx) error) error {
 	if len(commit.Checkpoint) > maxCheckpoint {
 		return fmt.Errorf("the checkpoint has %d bytes; it may have %d", len(commit.Checkpoint), maxCheckpoint)
 	}
-	for try := 1; ; try++ {
-		err := s.withConn(ctx, func(conn *pgx.Conn) error { return s.commit(ctx, conn, commit, checks, write) })
-		if raised, ok := errors.AsType[*pgconn.PgError](err); !ok || raised.Code != codeDeadlock || try == commitTries {
-			return err
-		}
-	}
+	return s.withTx(ctx, func(t *jobtx.Transaction) error { return s.commit(ctx, t, commit, checks, write) })
 }
 
 // commit is the fenced transaction. Everything after the job's own statements
 // travels as one batch, so a worker that freezes holds none of our locks.
-func (s *Store) commit(ctx context.Context, conn *pgx.Conn, commit engine.Commit, checks []engine.Check, write func(*Tx) error) error {
-	tx := s.newTx(conn) // BEGIN travels with the first statement
-	if err := tx.run(ctx, write); err != nil {
+func (s *Store) commit(ctx context.Context, t *jobtx.Transaction, commit engine.Commit, checks []engine.Check, write func(*Tx) error) error {
+	if err := t.Lend(write); err != nil { // BEGIN travels with the first statement
 		return err
 	}
 
-	b := tx.rest(commitArgs(commit))
+	b := s.newBatch(commitArgs(commit))
 	b.add(holdAuthoritySQL) // a statement of its own: the recheck needs a snapshot from after the wait
 	b.require(checks, authority...)
 	b.addChecked(fenceSQL, checks, engine.CheckFence, engine.CheckClaimant)
 	b.addChecked(tickSQL(commit), checks, engine.CheckOnce)
-	b.enqueue(commit.Owner, tx.effects)
-	b.add(durableSQL) // last, whatever the job has set
-	b.add(`COMMIT`)
-	return refusal(tx.sendBatch(ctx, b).Close())
+	b.enqueue(commit.Owner, t.Effects())
+	return refusal(t.Commit(ctx, &b.Batch))
 }
 
 func commitArgs(commit engine.Commit) pgx.NamedArgs {

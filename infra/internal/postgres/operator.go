@@ -22,7 +22,7 @@ type Operator struct {
 }
 
 // Operator makes its changes through db.
-func (s *Store) Operator(db Execer) Operator { return Operator{s, db} }
+func (s *Store) Operator(db Execer) Operator { return Operator{s, s.execer(db)} }
 
 func (o Operator) change(ctx context.Context, sql string, args pgx.NamedArgs) error {
 	args["namespace"] = o.store.Namespace

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres/jobtx"
 )
 
 // holdLimit bounds putting a receipt aside, which may follow a callback that used up its time.
@@ -28,7 +28,7 @@ func (o ReceiptOutbox) CompleteEffect(ctx context.Context, a engine.Attempt, out
 	if outcome.State != engine.EffectConfirmed {
 		return o.Store.CompleteEffect(ctx, a, outcome)
 	}
-	err = o.withConn(ctx, func(conn *pgx.Conn) error { return o.confirm(ctx, conn, a, outcome, &stored) })
+	err = o.withTx(ctx, func(t *jobtx.Transaction) error { return o.confirm(ctx, t, a, outcome, &stored) })
 	if err == nil {
 		return stored, nil
 	}
@@ -46,32 +46,22 @@ func (o ReceiptOutbox) CompleteEffect(ctx context.Context, a engine.Attempt, out
 	}))
 }
 
-func (o ReceiptOutbox) confirm(ctx context.Context, conn *pgx.Conn, a engine.Attempt, outcome engine.Outcome, stored *bool) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
-		}
-	}()
+func (o ReceiptOutbox) confirm(ctx context.Context, t *jobtx.Transaction, a engine.Attempt, outcome engine.Outcome, stored *bool) error {
 	var owner engine.Owner
 	b := o.newBatch(outcomeArgs(a, outcome))
-	b.begin(conn, undecided)
 	b.complete(outcome, stored)
 	b.add(effectOwnerSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&owner) })
-	if err := conn.SendBatch(ctx, &b.Batch).Close(); err != nil {
+	if err := t.Send(ctx, &b.Batch); err != nil {
 		return err
 	}
-
-	tx := o.newTx(conn)
 	if *stored {
-		if err := tx.run(ctx, func(tx *Tx) error { return o.OnReceipt(ctx, tx, a.Effect, outcome.Text) }); err != nil {
+		if err := t.Lend(func(tx *Tx) error { return o.OnReceipt(ctx, tx, a.Effect, outcome.Text) }); err != nil {
 			return err
 		}
 	}
-	b = tx.rest(pgx.NamedArgs{})
-	b.enqueue(owner, tx.effects)
-	b.add(durableSQL)
-	b.add(`COMMIT`)
-	return conn.SendBatch(ctx, &b.Batch).Close()
+	b = o.newBatch(pgx.NamedArgs{})
+	b.enqueue(owner, t.Effects())
+	return t.Commit(ctx, &b.Batch)
 }
 
 const (

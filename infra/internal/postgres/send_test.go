@@ -11,6 +11,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres/jobtx"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
@@ -108,7 +109,7 @@ func TestStatementsKeptBackAreFencedLikeAnyOther(t *testing.T) {
 			return err
 		}
 		et.WantError(t, commit(stale, `SELECT 1`), engine.StaleFence)
-		et.WantError(t, commit(stale, `COMMIT`), postgres.ErrTransactionControl)
+		et.WantError(t, commit(stale, `COMMIT`), jobtx.ErrTransactionControl)
 		et.WantCode(t, commit(stale, `SELECT 1; COMMIT`), "42601")
 		et.WantText(t, commit(current, `SELECT 1/0`), "statement 2 of ExecAtCommit: ERROR: division by zero")
 		et.WantCode(t, commit(current, `SET TRANSACTION ISOLATION LEVEL REPEATABLE READ`), "25001")

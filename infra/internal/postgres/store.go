@@ -5,9 +5,9 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres/jobtx"
 )
 
 // Schema names one of the two schemas that the project owns.
@@ -28,14 +29,12 @@ const (
 )
 
 const (
-	codeRefused            = "JS001" // raised by the SQL function require
-	codeTransactionTimeout = "25P04"
-	codeDeadlock           = "40P01"
+	codeRefused = "JS001" // raised by the SQL function require
 
 	// maxText bounds the bytes stored of an error or a provider's reply.
 	maxText = 4096
-	// rollbackLimit bounds a ROLLBACK; past it the connection is closed instead.
-	rollbackLimit = 2 * time.Second
+	// defaultLimit is the TransactionLimit of a Store that names none.
+	defaultLimit = 30 * time.Second
 )
 
 // Store is one namespace in one schema.
@@ -47,7 +46,7 @@ type Store struct {
 	Replica string
 	// KeepKeys is how long the keys that this store writes are remembered, whoever prunes.
 	KeepKeys time.Duration
-	// TransactionLimit is how long a worker, frozen or not, may keep a transaction open.
+	// TransactionLimit is how long a worker, frozen or not, may take over a transaction, with its wait for the pool.
 	TransactionLimit time.Duration
 }
 
@@ -56,37 +55,15 @@ var (
 	_ engine.Outbox     = (*Store)(nil)
 )
 
-// withConn lends use a connection, and tells a failure of that from a failure of use's statements.
-func (s *Store) withConn(ctx context.Context, use func(*pgx.Conn) error) error {
-	conn, err := s.Pool.Acquire(ctx)
-	if err == nil {
-		defer release(ctx, conn)
-		if err = use(conn.Conn()); err == nil || !conn.Conn().IsClosed() || unencodable(err) {
-			return err
-		}
-	}
-	if ctx.Err() != nil {
-		return err
-	}
-	return fmt.Errorf("%w: %w", engine.ErrStoreUnavailable, err)
+// Tx is what a job writes through.
+type Tx = jobtx.Tx
+
+// withTx calls use with a transaction that it can lend to a user's code.
+func (s *Store) withTx(ctx context.Context, use func(*jobtx.Transaction) error) error {
+	return jobtx.Run(ctx, s.Pool, s.limit(), use)
 }
 
-// unencodable reports whether pgx gave up on a batch for one of its arguments.
-// It then closes the connection, which must not pass for an outage.
-func unencodable(err error) bool {
-	failure, ok := errors.AsType[pgx.ErrPreprocessingBatch](err)
-	return ok && strings.HasPrefix(failure.Error(), "error preprocessing batch (build)")
-}
-
-// release ends a transaction that a raise left open. If that fails, the pool closes the connection.
-func release(ctx context.Context, conn *pgxpool.Conn) {
-	defer conn.Release()
-	if pg := conn.Conn().PgConn(); pg.TxStatus() != 'I' && !pg.IsClosed() {
-		ctx, done := context.WithTimeout(context.WithoutCancel(ctx), rollbackLimit)
-		defer done()
-		_, _ = conn.Exec(ctx, `ROLLBACK`)
-	}
-}
+func (s *Store) limit() time.Duration { return cmp.Or(s.TransactionLimit, defaultLimit) }
 
 // refusal turns a raise from one of our checks into its reason.
 func refusal(err error) error {

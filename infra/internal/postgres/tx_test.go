@@ -14,6 +14,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres/jobtx"
 )
 
 // Each statement is spelled at random, and PostgreSQL is the judge: whatever the
@@ -33,7 +34,7 @@ func TestJobCannotEndTheTransaction(t *testing.T) {
 			_, _ = tx.Exec(t.Context(), sql) // ignoring the refusal must not help
 			return nil
 		})
-		if !errors.Is(err, postgres.ErrTransactionControl) || w.Total() != 0 {
+		if !errors.Is(err, jobtx.ErrTransactionControl) || w.Total() != 0 {
 			t.Fatalf("seed %d, %q: total %d, error %v", seed, sql, w.Total(), err)
 		}
 	}
@@ -108,9 +109,9 @@ func TestTxReadsLikePgxAndHidesItsConnection(t *testing.T) {
 
 	rows, _ := kept.Query(ctx, `SELECT 1`)
 	_, err := pgx.CollectRows(rows, pgx.RowTo[int])
-	et.WantError(t, err, postgres.ErrTxClosed)
-	et.WantError(t, kept.QueryRow(ctx, `SELECT 1`).Scan(new(int)), postgres.ErrTxClosed)
-	et.WantError(t, kept.Enqueue(et.Effect("late")), postgres.ErrTxClosed)
+	et.WantError(t, err, jobtx.ErrTxClosed)
+	et.WantError(t, kept.QueryRow(ctx, `SELECT 1`).Scan(new(int)), jobtx.ErrTxClosed)
+	et.WantError(t, kept.Enqueue(et.Effect("late")), jobtx.ErrTxClosed)
 }
 
 func TestIgnoredErrorsStillStopTheCommit(t *testing.T) {

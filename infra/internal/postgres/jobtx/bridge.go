@@ -1,4 +1,4 @@
-package postgres
+package jobtx
 
 import (
 	"context"
