@@ -14,15 +14,15 @@ const (
 
 func step(n int) string { return fmt.Sprintf("%s?step=%d", overrun, n) }
 
-// score is a side's expected summary, stored summary, fence and verdict.
+// score is a side's first figure, as expected and as stored, and its verdict.
 func (r reply) score(side string) string {
 	r.t.Helper()
-	return fmt.Sprintf("%s, %s, %s, %s", r.text(side+" .expected"), r.text(side+" .stored"), r.text(side+" .fence"), r.text(side+" .verdict"))
+	return fmt.Sprintf("%s, %s, %s", r.find(side+" .expected").First().Text(), r.find(side+" .stored").First().Text(), r.text(side+" .verdict"))
 }
 
 func (r reply) expectOverrunEnded() reply {
 	r.t.Helper()
-	expectEqual(r.t, r.request, []string{r.score("#safe"), r.score("#unsafe")}, []string{"42, 42, 42, ✓ HELD", "42, 41, 41, ✕ VIOLATED"})
+	expectEqual(r.t, r.request, []string{r.score("#safe"), r.score("#unsafe")}, []string{"42, 42, ✓ HELD", "42, 41, ✕ VIOLATED"})
 	return r
 }
 
@@ -108,7 +108,7 @@ func TestLinkSurvivesARestartOfTheServer(t *testing.T) {
 	v.base = start(t, gateOpen).server.URL
 	after := v.get(before.attribute("#show-both", "href"))
 	expectEqual(t, "the board", after.text(".board, .why, .comparisons"), before.text(".board, .why, .comparisons"))
-	expectEqual(t, "the end", v.get(after.attribute("#next", "href")).score("#unsafe"), "501, 500, 500, ✕ VIOLATED")
+	expectEqual(t, "the end", v.get(after.attribute("#next", "href")).score("#unsafe"), "501, 500, ✕ VIOLATED")
 }
 
 func TestDoubleClicksAndASecondTabChangeNothing(t *testing.T) {

@@ -35,6 +35,6 @@ func TestRecentRunsReopenAndKeepBehindTheGate(t *testing.T) {
 	s.unsafeEnabled = false
 	start(t, s).visitor().as(operator).get("/flow").expectCount("#recent tbody tr", 1).expectText("#recent tbody", "HELD")
 
-	expectEqual(t, "the UNSAFE run", v.get(gallery.attribute("#recent tr:first-child a", "href")).score("#unsafe"), "501, 500, 500, ✕ VIOLATED")
+	expectEqual(t, "the UNSAFE run", v.get(gallery.attribute("#recent tr:first-child a", "href")).score("#unsafe"), "501, 500, ✕ VIOLATED")
 	v.get(gallery.attribute("#recent tr:last-child a", "href")).expectText("#safe", "STALE_MEMBERSHIP", "✓ HELD")
 }

@@ -13,7 +13,7 @@ import (
 	"sync"
 )
 
-//go:embed css js vendor icon.svg
+//go:embed css js vendor icon.svg svg.css
 var files embed.FS
 
 // Asset is a file as it is served.
@@ -39,15 +39,18 @@ var Assets = sync.OnceValue(func() Bundle {
 	}
 })
 
-// DiagramStyle is the sequence diagram's CSS with the light theme's colours
+// BoardScript steps a recording, and needs no other script.
+func BoardScript() string { return string(read("js/*-board.js")) }
+
+// SVGStyle is the downloaded diagram's CSS with the light theme's colours
 // written in, because few programs that open an SVG file know CSS variables.
-var DiagramStyle = sync.OnceValue(func() string {
+var SVGStyle = sync.OnceValue(func() string {
 	values := map[string]string{}
 	definitions := regexp.MustCompile(`(--[\w-]+): ([^;]+);`).FindAllSubmatch(read("css/*-tokens.css"), -1)
 	for _, definition := range slices.Backward(definitions) { // the light theme comes first, and wins
 		values["var("+string(definition[1])+")"] = string(definition[2])
 	}
-	return regexp.MustCompile(`var\(--[\w-]+\)`).ReplaceAllStringFunc(string(read("css/*-sequence.css")),
+	return regexp.MustCompile(`var\(--[\w-]+\)`).ReplaceAllStringFunc(string(read("svg.css")),
 		func(variable string) string { return values[variable] })
 })
 

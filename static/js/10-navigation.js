@@ -2,7 +2,7 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const isPoll = (event) => event.detail.requestConfig?.elt?.matches("#health, [data-poll]");
+const isPoll = (event) => event.detail.requestConfig?.elt?.matches("#health, #poll, [data-poll]");
 
 document.addEventListener("htmx:afterSettle", (event) => {
   if (isPoll(event) || event.detail.xhr?.status >= 400) return;

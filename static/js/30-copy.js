@@ -1,6 +1,4 @@
 // Copy buttons. They stay hidden unless this script runs.
-document.documentElement.classList.add("can-copy");
-
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");
   if (!button) return;

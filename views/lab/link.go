@@ -57,6 +57,12 @@ func (p StepLink) Forked(more ...scenario.Move) StepLink {
 	return p.At(len(p.Moves))
 }
 
+// withoutLastMove undoes one move. It stays at the current step, unless that is the one undone.
+func (p StepLink) withoutLastMove() StepLink {
+	shorter := p.At(max(0, len(p.Moves)-1)).Forked()
+	return shorter.At(min(p.Step, shorter.Step))
+}
+
 // Shown is the spec of the side on which the visitor plays and explores.
 func (p StepLink) Shown() scenario.Spec {
 	if p.Sides == SafeSide {
@@ -74,7 +80,7 @@ func (p StepLink) exploreLink(action string) string {
 	return p.address("/explore"+action, query)
 }
 
-// URL is the link's link.
+// URL is the step's address.
 func (p StepLink) URL() string { return p.address("", p.query()) }
 
 // PlayURL is the link of the next step, which then goes on by itself.

@@ -5,7 +5,6 @@ import (
 	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
-	"github.com/jobsafety/jobsafety/views/internal/sequence"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
 
@@ -29,4 +28,8 @@ var LayerNames = map[lab.Layer]string{
 }
 
 // LayerClass sets the CSS variable --layer.
-func LayerClass(layer lab.Layer) string { return sequence.Class(layer) }
+func LayerClass(layer lab.Layer) string { return layerClasses[layer] }
+
+var layerClasses = map[lab.Layer]string{
+	lab.API: "layer-api", lab.Coordination: "layer-coordination", lab.Database: "layer-database", lab.External: "layer-effect",
+}

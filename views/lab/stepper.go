@@ -5,11 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/a-h/templ"
+
+	"github.com/jobsafety/jobsafety/domain/gate"
+	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/narrate"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
-	"github.com/jobsafety/jobsafety/views/internal/sequence"
+	"github.com/jobsafety/jobsafety/views/diagram"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
 
@@ -22,25 +26,24 @@ type StepperView struct {
 	Runs    narrate.Diff // only the sides that the link shows are used
 	Playing bool
 
-	sides      []side
+	board      diagram.Board
+	sides      []side              // in the order of the board's
 	divergence *narrate.Divergence // nil unless both sides are shown and have parted
 }
 
-// side is one run, made ready for the page.
+// side is one run, and its picture.
 type side struct {
 	lab.Run
-	lab.Judgement
-	diagram sequence.Diagram
-	changes []narrate.Change
-	other   []narrate.Fact // SAFE's, on the UNSAFE side of a pair
+	drawn diagram.Side
 }
 
 // NewStepperView judges and draws the runs.
 func NewStepperView(link StepLink, runs narrate.Diff) StepperView {
 	view := StepperView{StepLink: link, Runs: runs}
+	view.board = diagram.Board{Step: link.Step, StepURL: func(step int) string { return link.At(step).URL() }}
 	add := func(run lab.Run) {
-		judgement := run.Judge()
-		view.sides = append(view.sides, side{Run: run, Judgement: judgement, diagram: sequence.Draw(run, judgement.Violations), changes: narrate.Changes(run)})
+		drawn := diagram.Side{Trace: narrate.Trace(run), ID: strings.ToLower(string(run.Mode())), Suspect: run.Mode() == gate.Unsafe}
+		view.sides, view.board.Sides = append(view.sides, side{run, drawn}), append(view.board.Sides, drawn)
 	}
 	if link.Sides != UnsafeSide {
 		add(runs.Safe)
@@ -49,7 +52,9 @@ func NewStepperView(link StepLink, runs narrate.Diff) StepperView {
 		add(runs.Unsafe)
 	}
 	if link.Sides == BothSides {
-		view.sides[1].other, view.divergence = narrate.Facts(runs.Safe), runs.Divergence()
+		if view.divergence = runs.Divergence(); view.divergence != nil {
+			view.board.Divergence = view.divergence.Step
+		}
 	}
 	return view
 }
@@ -63,44 +68,23 @@ func StepperPage(site Site, view StepperView) layout.Page {
 	return layout.Page{Title: title, Section: layout.FlowSection, Wide: true, Body: stepperBody(site, view)}
 }
 
-func (s StepperView) caption() string {
-	if s.Step == 0 {
-		return "Nothing has run yet"
-	}
-	return s.Moves[s.Step-1].Text()
+// DiagramFile is the board as an SVG file that needs nothing else.
+func DiagramFile(view StepperView) templ.Component {
+	return diagram.SVG(view.Scenario.Title, view.board)
 }
 
-// announcement is what a screen reader says after a step.
-func (s StepperView) announcement() string {
-	sentences := []string{fmt.Sprintf("Step %d of %d", s.Step, len(s.Moves)), s.caption()}
-	if s.Step > 0 {
-		for _, side := range s.sides {
-			sentences = append(sentences, string(side.Mode())+": "+narrate.Story(side.Run, s.Step))
-		}
-	}
-	if s.partsAt(s.Step) {
-		sentences = append(sentences, "The paths diverge here")
-	}
-	return strings.Join(sentences, ". ") + "."
+// neverDiverges reports whether both sides have played every move, and have not parted.
+func (s StepperView) neverDiverges() bool {
+	return s.Sides == BothSides && s.divergence == nil && s.Step > 0 && s.Step == len(s.Moves)
 }
 
-func (s StepperView) partsAt(step int) bool { return s.divergence != nil && s.divergence.Step == step }
+func (s StepperView) leftOut() string { return input.Join(s.Without, ", ") }
 
 // layer is that of the side that did most at the current step.
 func (s StepperView) layer() lab.Layer {
 	busiest := slices.MaxFunc(s.sides, func(a, b side) int { return len(a.Last().Events) - len(b.Last().Events) })
 	return narrate.LayerOf(busiest.Run, s.Step)
 }
-
-// rowHeight is the same on every side, so that arrows of one step stay level.
-func (s StepperView) rowHeight(i int) (height int) {
-	for _, side := range s.sides {
-		height = max(height, side.diagram.Rows[i].Height)
-	}
-	return height
-}
-
-func (s side) class() string { return strings.ToLower(string(s.Mode())) }
 
 // invariants leaves out progress until a move has put it to the test.
 func (s side) invariants() []invariant.Invariant {
@@ -109,30 +93,12 @@ func (s side) invariants() []invariant.Invariant {
 }
 
 func (s side) breaks(name invariant.Name) bool {
-	return slices.ContainsFunc(s.Violations, func(v invariant.Violation) bool { return v.Invariant == name })
-}
-
-// differs reports whether SAFE has another value for one of UNSAFE's facts.
-func (s side) differs(fact narrate.Fact) bool {
-	return s.other != nil && narrate.ValueOf(s.other, fact.Name) != fact.Value
-}
-
-// facts splits a side's stored state into what deserves a look at this step,
-// on either side so that the tables line up, and the rest.
-func (s StepperView) facts(of side) (notable, rest []narrate.Change) {
-	for _, change := range of.changes {
-		matters := func(on side) bool {
-			return slices.ContainsFunc(on.changes, func(c narrate.Change) bool {
-				return c.Name == change.Name && (c.IsHeadline() || c.Changed() || on.differs(c.Fact))
-			})
-		}
-		if slices.ContainsFunc(s.sides, matters) {
-			notable = append(notable, change)
-		} else {
-			rest = append(rest, change)
+	for _, finding := range s.drawn.Verdict.Findings {
+		if finding.Rule == string(name) {
+			return true
 		}
 	}
-	return notable, rest
+	return false
 }
 
 // comparisonGroup is the checks of one transaction.

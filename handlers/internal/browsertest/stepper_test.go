@@ -26,7 +26,7 @@ func TestSixScenariosToTheirEnd(t *testing.T) {
 			b.click("#next")
 			b.awaitStep(step + 1)
 		}
-		got := evaluate[string](b, `[...document.querySelectorAll(".stored, .verdict")].map((e) => e.innerText).join(", ")`)
+		got := evaluate[string](b, `[...document.querySelectorAll(".side")].flatMap((side) => [".stored", ".verdict"].map((s) => side.querySelector(s).innerText)).join(", ")`)
 		if want := fmt.Sprintf("%d, ✓ HELD, %d, ✕ VIOLATED", stored[0], stored[1]); got != want {
 			t.Errorf("%s ends with %s, want %s", scenario.Name, got, want)
 		}
