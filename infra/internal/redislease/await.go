@@ -7,14 +7,14 @@ import (
 )
 
 // await returns when ctx ends even if the client ignores deadlines, as go-redis does by default.
-func await(ctx context.Context, s script, call func() (string, error)) (string, error) {
+func (l Leases) await(ctx context.Context, s script, call func() (string, error)) (string, error) {
 	type result struct {
 		reply string
 		err   error
 	}
 	var r result
 	replied := make(chan result, 1)
-	aside(func() {
+	l.aside(func() {
 		reply, err := call()
 		replied <- result{reply, err}
 	})
@@ -32,12 +32,10 @@ func await(ctx context.Context, s script, call func() (string, error)) (string, 
 // linger is how long a goroutine waits for another call.
 const linger = 100 * time.Millisecond
 
-var idle = make(chan func())
-
 // aside is the go statement, but reuses goroutines: growing a new stack to go-redis's depth is a large part of a call.
-func aside(call func()) {
+func (l Leases) aside(call func()) {
 	select {
-	case idle <- call:
+	case l.idle <- call:
 		return
 	default:
 	}
@@ -46,7 +44,7 @@ func aside(call func()) {
 			call()
 			timer.Reset(linger)
 			select {
-			case call = <-idle:
+			case call = <-l.idle:
 			case <-timer.C:
 				return
 			}

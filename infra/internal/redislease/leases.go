@@ -19,6 +19,7 @@ type Leases struct {
 	Prefix string
 
 	sharded *atomic.Bool // nil counts as true
+	idle    chan func()  // to goroutines that wait for a call; nil starts a new one for each
 }
 
 var _ engine.Leases = Leases{}
@@ -78,7 +79,7 @@ func (l Leases) run(ctx context.Context, s script, lease engine.Lease, refused e
 }
 
 func (l Leases) eval(ctx context.Context, s script, keys []string, args ...any) (string, error) {
-	return await(ctx, s, func() (string, error) { return s.Run(ctx, l.Client, keys, args...).Text() })
+	return l.await(ctx, s, func() (string, error) { return s.Run(ctx, l.Client, keys, args...).Text() })
 }
 
 func parseToken(reply string, err error) (engine.Token, error) {

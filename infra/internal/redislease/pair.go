@@ -15,7 +15,7 @@ import (
 
 // New returns Leases that use a single script if client is for one server.
 func New(client redis.Cmdable, prefix string) Leases {
-	l := Leases{Client: client, Prefix: prefix}
+	l := Leases{Client: client, Prefix: prefix, idle: make(chan func())}
 	if _, single := client.(*redis.Client); single {
 		l.sharded = new(atomic.Bool)
 	}
@@ -59,7 +59,7 @@ func (l Leases) Release(ctx context.Context, leases ...engine.Lease) error {
 			return err
 		}
 	}
-	_, err := await(ctx, releaseScript, func() (string, error) {
+	_, err := l.await(ctx, releaseScript, func() (string, error) {
 		pipeline := l.Client.Pipeline()
 		for i := range keys { // by its text, because a pipeline cannot fall back from a hash that the server does not know
 			releaseScript.Eval(ctx, pipeline, keys[i:i+1], owners[i])
