@@ -22,7 +22,7 @@ type contender struct {
 var contenders = []contender{
 	{"bare", bare},
 	{"redsync", locked},
-	{"river", queued},
+	{"dbos", durableWorkflow},
 	{"jobsafety", fenced(func(ctx context.Context, tx jobs.Tx, update string, row int) error {
 		_, err := tx.Exec(ctx, update, row)
 		return err

@@ -35,8 +35,8 @@ func ticking(r *rig, jobCount, replicaCount int) heat {
 		replicas[i] = r.client(jobs.Config{Jobs: defined, MaxJobs: 16 / replicaCount})
 	}
 	run := func(n int, replicas ...*jobs.Client) result {
-		must(r.pool.Exec(r.tb.Context(), `UPDATE jobsafety.schedules SET next_tick = next_tick - interval '200 s', due_at = now()`))(r.tb)
-		must(r.pool.Exec(r.tb.Context(), `TRUNCATE jobsafety.checkpoints`))(r.tb) // so that those ticks can run again
+		must(r.pool.Exec(r.tb.Context(), `UPDATE jobsafety.tick_queue SET next_tick = next_tick - interval '200 s', due_at = now()`))(r.tb)
+		must(r.pool.Exec(r.tb.Context(), `TRUNCATE jobsafety.ticks`))(r.tb) // so that those ticks can run again
 		current = r.newStretch(n)
 		joined.Clear()
 		absent.Store(int64(len(replicas)))
@@ -52,7 +52,7 @@ func BenchmarkScale(b *testing.B) {
 	for _, size := range sizes { // each has servers to itself, so that none meets another's rows
 		heats = append(heats, ticking(newRig(b, startServers(b), 24, size.jobs), size.jobs, size.replicas))
 	}
-	all := interleave(heats, 3, 12_000) // long enough to take in heartbeats
+	all := interleave(heats, 3, 4000)
 	rows := [][]string{{"jobs", "replicas", "ticks a second", "round trips", "allocations", "cost over the first"}}
 	for i, rs := range all {
 		rows = append(rows, strings.Fields(fmt.Sprintf("%d %d %.0f %.1f %.0f %.2f",

@@ -7,12 +7,15 @@ import (
 	"text/tabwriter"
 )
 
+// maxConnections is the size of a pool, as far as the workers can use it. Five of them fit PostgreSQL's default limit.
+const maxConnections = 18
+
 // race interleaves the contenders, and fails unless every job of each updated its row once.
 func race(tb testing.TB, servers servers, contenders []contender, workers, rounds, n int) map[string]results {
 	var rigs []*rig
 	var heats []heat
 	for _, c := range contenders {
-		r := newRig(tb, servers, workers+4, workers) // River needs connections beside its workers'
+		r := newRig(tb, servers, min(workers+4, maxConnections), workers) // a queue needs connections beside its workers'
 		rigs, heats = append(rigs, r), append(heats, c.enter(r, workers))
 	}
 	byName := map[string]results{}
@@ -36,14 +39,14 @@ func TestRoundTripsOfAJob(t *testing.T) {
 }
 
 func BenchmarkBesideThePeers(b *testing.B) {
-	for _, workers := range []int{1, 8} {
+	for _, workers := range []int{1, 8, 64} {
 		b.Run(fmt.Sprintf("workers=%d", workers), func(b *testing.B) {
-			all := race(b, startServers(b), contenders, workers, 15, 500+workers*125)
-			rows := [][]string{{"", "a second", "p50 ms", "p99 ms", "round trips", "allocations", "× redsync", "× River"}}
+			all := race(b, startServers(b), contenders, workers, 7, min(500+workers*125, 2000))
+			rows := [][]string{{"", "a second", "p50 ms", "p99 ms", "round trips", "allocations", "× redsync", "× DBOS"}}
 			for _, c := range contenders {
 				rs := all[c.name]
 				rows = append(rows, strings.Fields(fmt.Sprintf("%s %.0f %.2f %.2f %.1f %.0f %.2f %.2f", c.name, rs.rate(),
-					rs.milliseconds(0.5), rs.milliseconds(0.99), rs.trips(), rs.allocations(), rs.speedOver(all["redsync"]), rs.speedOver(all["river"]))))
+					rs.milliseconds(0.5), rs.milliseconds(0.99), rs.trips(), rs.allocations(), rs.speedOver(all["redsync"]), rs.speedOver(all["dbos"]))))
 			}
 			printTable(b, rows)
 		})

@@ -14,15 +14,16 @@ type trial struct {
 type guard uint
 
 const (
-	rowLock      guard = 1 << iota // read FOR UPDATE, in the transaction that writes
-	idleLimit                      // PostgreSQL ends a transaction that stays idle
-	versionCheck                   // write only if the row is as it was read
-	uniqueKey                      // a constraint refuses the same task twice
-	fencingToken                   // write only with a token above the last one written
-	lateExtend                     // redsync: check the lock before COMMIT, not before the write
-	attemptCheck                   // River: roll back unless JobCompleteTx completed this attempt
-	ignoreCtx                      // go on after the job's context has ended
-	writeOutside                   // jobsafety: write through the pool, not in Commit
+	rowLock        guard = 1 << iota // read FOR UPDATE, in the transaction that writes
+	idleLimit                        // PostgreSQL ends a transaction that stays idle
+	versionCheck                     // write only if the row is as it was read
+	uniqueKey                        // a constraint refuses the same task twice
+	fencingToken                     // write only with a token above the last one written
+	lateExtend                       // redsync: check the lock before COMMIT, not before the write
+	attemptCheck                     // River: roll back unless JobCompleteTx completed this attempt
+	ignoreCtx                        // go on after the job's context has ended
+	writeOutside                     // jobsafety: write through the pool, not in Commit
+	repeatableRead                   // DBOS: the step's isolation level
 )
 
 func (g guard) has(other guard) bool { return g&other != 0 }
@@ -79,6 +80,12 @@ var trials = []trial{
 	{riverQueue, "No context", ignoreCtx, afterRead, readA, bothWroteA},
 	{riverQueue, "No context, attempt check", ignoreCtx | attemptCheck, afterRead, doBoth, correct},
 	{riverQueue, "No context, attempt check", ignoreCtx | attemptCheck, afterRead, readA, correct},
+
+	{dbosWorkflow, "The defaults", 0, afterRead, doBoth, correct},
+	{dbosWorkflow, "The defaults", 0, afterRead, readA, correct},
+	{dbosWorkflow, "The defaults", 0, beforeCommit, doBoth, correctLater},
+	{dbosWorkflow, "The defaults", 0, afterRead, onlyB, outcome{counter: 10, stale: true}},
+	{dbosWorkflow, "Repeatable read", repeatableRead, afterRead, onlyB, correct},
 
 	{plainSQL, "Row lock", rowLock, afterRead, doBoth, correctLater},
 	{plainSQL, "Row lock, idle limit", rowLock | idleLimit, afterRead, doBoth, correct},
