@@ -41,8 +41,9 @@ type Scheduler[Tx any] struct {
 // That work runs under the context work, which should outlast accept.
 func (s *Scheduler[Tx]) Run(accept, work context.Context) {
 	slots, ended := newSlots(s.MaxJobs, len(s.Jobs)), make(chan Lane, s.MaxJobs)
+	var backlog sighting
 	for accept.Err() == nil {
-		entries, wait, err := s.poll(accept, slots)
+		entries, wait, err := s.poll(accept, slots, &backlog)
 		if err != nil && accept.Err() == nil {
 			s.Log.Error("cannot read what is due", "error", err)
 		}
@@ -69,33 +70,50 @@ func (s *Scheduler[Tx]) Run(accept, work context.Context) {
 	}
 }
 
+// backlogLife is how long a replica that gets all that it asks for goes on taking from the same lines, without looking again.
+const backlogLife = 20 * time.Millisecond
+
+// sighting is an outlook, and when it was read.
+type sighting struct {
+	Outlook
+	at time.Time
+}
+
 // poll takes what is due, as far as there are slots, and says when to poll again.
-func (s *Scheduler[Tx]) poll(ctx context.Context, slots *slots) ([]Entry, time.Duration, error) {
+func (s *Scheduler[Tx]) poll(ctx context.Context, slots *slots, backlog *sighting) (entries []Entry, wait time.Duration, err error) {
 	ctx, done := context.WithTimeout(ctx, pollLimit)
 	defer done()
-	outlook, err := s.Queue.Peek(ctx, slots.busy())
-	if err != nil {
-		return nil, s.PollInterval, err
-	}
-	if outlook.Unplanned {
-		s.Unplanned()
-	}
-	wait := s.PollInterval
-	for _, line := range outlook.Lines {
-		if line.DueIn > 0 {
-			wait = min(wait, line.DueIn)
+	seen, reused := *backlog, time.Since(backlog.at) < backlogLife
+	if *backlog = (sighting{}); !reused {
+		if seen.Outlook, err = s.Queue.Peek(ctx, slots.busy()); err != nil {
+			return nil, s.PollInterval, err
+		}
+		if seen.at = time.Now(); seen.Unplanned {
+			s.Unplanned()
 		}
 	}
-	shares := slots.share(outlook.Lines)
-	if len(shares) == 0 {
-		return nil, wait, nil
+	wait = s.PollInterval
+	for _, line := range seen.Lines {
+		if line.DueIn > 0 {
+			wait = min(wait, line.DueIn-time.Since(seen.at))
+		}
 	}
-	entries, err := s.Queue.Take(ctx, slots.busy(), shares, s.Coordinator.LeaseTTL/3)
+	shares, asked := slots.share(seen.Lines), 0
+	for _, share := range shares {
+		asked += share
+	}
+	if asked > 0 {
+		entries, err = s.Queue.Take(ctx, slots.busy(), shares, s.Coordinator.LeaseTTL/3)
+	}
 	switch {
 	case err != nil:
 		return nil, s.PollInterval, err
-	case len(entries) > 0 && slots.used+len(entries) < slots.limit: // a line had less than its share, or the next entry is near
+	case asked > 0 && len(entries) == asked:
+		*backlog = seen
+	case reused || len(entries) > 0: // a line had less than its share, and its next entry may be near
 		return entries, 0, nil
+	case asked == 0:
+		return nil, wait, nil
 	}
 	return entries, min(wait, s.PollInterval/10), nil
 }

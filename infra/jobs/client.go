@@ -117,10 +117,10 @@ func (c *Client) wire(definitions []postgres.Definition) (*prepared, error) {
 	p.scheduler = &engine.Scheduler[*postgres.Tx]{
 		Coordinator: engine.Coordinator[*postgres.Tx]{
 			Leases: redislease.New(c.redis, redislease.ProductionPrefix(config.Namespace)),
-			Store:  postgres.DeclaringStore{Store: c.store, Release: release}, LeaseTTL: config.LeaseTTL, NewOwner: engine.RandomOwner,
+			Store:  postgres.NewSharingStore(postgres.DeclaringStore{Store: c.store, Release: release}), LeaseTTL: config.LeaseTTL, NewOwner: engine.RandomOwner,
 			Health: &engine.Health{Monitor: session.Monitor{Pool: c.store.Pool}, Patience: config.CommitTimeout},
 		},
-		Queue: &postgres.TickQueue{Replica: p.replica, Patience: time.Second + 2*config.PollInterval},
+		Queue: postgres.NewTickQueue(p.replica, time.Second+2*config.PollInterval),
 		Jobs:  map[string]engine.Job[*postgres.Tx]{}, MaxJobs: config.MaxJobs, PollInterval: config.PollInterval,
 		Log: config.Logger, Executed: c.metrics.executed, Settled: c.metrics.settled, TookOver: c.metrics.tookOver,
 		Unplanned: func() {

@@ -67,16 +67,25 @@ func On(t testing.TB, servers *localserver.Servers) *World {
 	t.Helper()
 	w := &World{t: t, servers: servers, name: rand.Text()}
 	w.Pool, w.Redis = w.NewPool(func(*pgxpool.Config) {}), w.NewRedis(func(*redis.Options) {})
-	w.Store = &postgres.Store{Pool: w.Pool, Schema: postgres.Production, Namespace: w.name, TransactionLimit: time.Minute}
-	w.Leases = redislease.New(w.Redis, w.Store.Namespace)
-	w.Operator = w.Store.Authority(w.Pool)
 	w.prepare()
+	return w.InNewNamespace()
+}
 
-	Must(t, w.Operator.CreateNamespace(t.Context()))
-	Must(t, w.Operator.SetTenant(t.Context(), Tenant, true))
-	Must(t, w.Operator.MoveHome(t.Context(), Region))
-	w.Exec(`INSERT INTO totals VALUES ($1, 0)`)
-	return w
+// InNewNamespace is a new World on the same connections.
+func (w *World) InNewNamespace() *World {
+	other, ctx := *w, w.t.Context()
+	if w.Store != nil {
+		other.name = rand.Text()
+	}
+	other.Store = &postgres.Store{Pool: w.Pool, Schema: postgres.Production, Namespace: other.name, TransactionLimit: time.Minute}
+	other.Leases = redislease.New(w.Redis, other.name)
+	other.Operator = other.Store.Authority(w.Pool)
+
+	Must(w.t, other.Operator.CreateNamespace(ctx))
+	Must(w.t, other.Operator.SetTenant(ctx, Tenant, true))
+	Must(w.t, other.Operator.MoveHome(ctx, Region))
+	other.Exec(`INSERT INTO totals VALUES ($1, 0)`)
+	return &other
 }
 
 func (w *World) prepare() {

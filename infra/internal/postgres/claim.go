@@ -27,9 +27,10 @@ func (s *Store) Claim(ctx context.Context, e engine.Execution, checks []engine.C
 		// The claim may have waited for a commit. Only later statements see what that wrote.
 		b.addChecked(resumeSQL, checks, engine.CheckOnce, engine.CheckCheckpoint).
 			QueryRow(into(&claim.Checkpoint, &claim.Tick, &failures, &claim.EarlierBatches, &claim.Resumed, nil))
-		b.add(epochSQL).QueryRow(into(&claim.Epoch))
-		if e.Declared != "" {
-			b.add(declarationSQL).QueryRow(into(&claim.Declaration, nil))
+		if e.Declared == "" {
+			b.add(epochSQL).QueryRow(into(&claim.Epoch))
+		} else {
+			b.add(declarationSQL).QueryRow(into(&claim.Epoch, &claim.Declaration))
 		}
 	})
 	claim.Tick, claim.Attempt = cmp.Or(claim.Tick, e.At, claim.StartedAt), failures+1
@@ -49,15 +50,18 @@ const (
   (namespace, conflict_key, claimed_token, claimed_owner, claim_open, claimed_job, claimed_tenant, claimed_key, claimed_at, claimed_replica)
 VALUES (@namespace, @resource, @token, @owner, true, @job, @tenant, @key, now(), @replica)
 ON CONFLICT (namespace, conflict_key) DO UPDATE
-   SET claimed_token = @token, claimed_owner = @owner, claim_open = true, claimed_id = DEFAULT,
-       claimed_job = @job, claimed_tenant = @tenant, claimed_key = @key, claimed_at = now(), claimed_replica = @replica, idle = false
+   SET ` + claimedSQL + `
  WHERE {raise}
 RETURNING claimed_id, claimed_at`
+
+	claimedSQL = `claimed_token = @token, claimed_owner = @owner, claim_open = true, claimed_id = DEFAULT,
+       claimed_job = @job, claimed_tenant = @tenant, claimed_key = @key, claimed_at = now(), claimed_replica = @replica, idle = false`
 
 	resumeSQL = `SELECT checkpoint, tick, failures, batches, outcome IS NOT NULL, {raise}
   FROM ` + tickRow
 
-	declarationSQL = `SELECT max(revision), jobsafety.require('` + string(errUndeclared) + `', bool_or(` + asDeclaredSQL + `)) FROM ` + knownJobRow
+	declarationSQL = `SELECT (` + epochSQL + `),
+       coalesce((SELECT revision FROM ` + knownJobRow + ` AND ` + asDeclaredSQL + `), jobsafety.refuse('` + string(errUndeclared) + `')::int)`
 
 	// Epochs start at 1, so a namespace without a row commits nothing.
 	epochSQL = `SELECT epoch FROM ` + namespaceRow

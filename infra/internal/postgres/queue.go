@@ -7,15 +7,23 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/coalesce"
 )
 
-// TickQueue implements [engine.TickQueue] for one replica. This file has what
-// it reads and takes, and queue_changes.go what it stores of a turn.
+// TickQueue implements [engine.TickQueue] for one replica. This file has what it
+// reads and takes; queue_changes.go and queue_finish.go have what it stores of a turn.
 type TickQueue struct {
-	Replica *Replica
-	// Patience is how long an entry that waits for a resource may go untaken before others pass it.
-	// Its job may be paused, or its replicas busy or gone.
-	Patience time.Duration
+	Replica  *Replica
+	patience time.Duration
+	finishes coalesce.Group[engine.Entry, struct{}]
+}
+
+// NewTickQueue takes how long an entry that waits for a resource may go untaken before
+// others pass it. Its job may be paused, or its replicas busy or gone.
+func NewTickQueue(replica *Replica, patience time.Duration) *TickQueue {
+	q := &TickQueue{Replica: replica, patience: patience}
+	q.finishes.One, q.finishes.Many = q.finishOne, q.finishMany
+	return q
 }
 
 var _ engine.TickQueue = (*TickQueue)(nil)
@@ -26,15 +34,14 @@ func (q *TickQueue) pollArgs(busy []engine.Lane) pgx.NamedArgs {
 		lanes[i] = lane.Job + "/" + lane.Tenant // a job's name has no slash
 	}
 	args := q.Replica.args()
-	args["busy"], args["patience"] = lanes, q.Patience.Seconds()
+	args["busy"], args["patience"] = lanes, q.patience.Seconds()
 	return args
 }
 
 // Peek implements [engine.TickQueue].
 func (q *TickQueue) Peek(ctx context.Context, busy []engine.Lane) (o engine.Outlook, err error) {
 	var now time.Time
-	err = q.Replica.Store.transact(ctx, asynchronous, q.pollArgs(busy), func(b *batch) {
-		b.add(walkIndexSQL)
+	err = q.Replica.Store.transact(ctx, asynchronous+inIndexOrder, q.pollArgs(busy), func(b *batch) {
 		b.add(unplannedSQL).QueryRow(into(&now, &o.Unplanned))
 		b.add(peekSQL).Query(collect(&o.Lines, pgx.RowToStructByPos[engine.Line]))
 	})
@@ -51,8 +58,7 @@ func (q *TickQueue) Take(ctx context.Context, busy []engine.Lane, shares map[str
 	}
 	args := q.pollArgs(busy)
 	args["lines"], args["counts"], args["hold"] = lines, counts, hold.Seconds()
-	err = q.Replica.Store.transact(ctx, asynchronous, args, func(b *batch) { // a hold that a crash undoes costs a contended lease
-		b.add(walkIndexSQL)
+	err = q.Replica.Store.transact(ctx, asynchronous+inIndexOrder, args, func(b *batch) { // a hold that a crash undoes costs a contended lease
 		b.add(takeSQL).Query(collect(&entries, q.scanEntry))
 	})
 	if err != nil {

@@ -89,23 +89,6 @@ func (q *TickQueue) Fail(ctx context.Context, entry engine.Entry, v engine.Verdi
 	return stored && open, err
 }
 
-// Finish implements [engine.TickQueue].
-func (q *TickQueue) Finish(ctx context.Context, entry engine.Entry) error {
-	args := entryArgs(entry)
-	args["patience"] = q.Patience.Seconds()
-	// If a crash undoes it, the next replica finds the outcome and finishes again.
-	return q.Replica.Store.transact(ctx, asynchronous, args, func(b *batch) {
-		b.finish()
-		b.add(wakeWaiterSQL)
-	})
-}
-
-// finish moves an entry past a tick that has an outcome. An entry with nothing more to come is removed.
-func (b *batch) finish() {
-	b.add(advanceSQL)
-	b.add(removeSQL)
-}
-
 const (
 	entrySQL = `(x.namespace, x.job, x.tenant, x.request) = (@namespace, @job, @tenant, @request)`
 	// An entry is as the replica took it, or else belongs to the replica's execution.
@@ -116,8 +99,10 @@ const (
 	notWaitingSQL = `waits_because = NULL, waiting_for = NULL, waiting_since = NULL`
 	cursorSQL     = `next_tick = @next_tick, carried = coalesce(@carried::timestamptz[], '{}')`
 
+	begunSQL = `stamp = DEFAULT, owner = @owner, key = @key, tick = @tick, ` + cursorSQL + `, ` + notWaitingSQL
+
 	beginTurnSQL = `WITH begun AS (
-  UPDATE jobsafety.tick_queue x SET stamp = DEFAULT, owner = @owner, key = @key, tick = @tick, ` + cursorSQL + `, ` + notWaitingSQL + `
+  UPDATE jobsafety.tick_queue x SET ` + begunSQL + `
    WHERE ` + entrySQL + ` AND stamp = @stamp::uuid
   RETURNING 1)
 SELECT jobsafety.require('LEADER_CONTENDED', EXISTS (TABLE begun))`
@@ -161,15 +146,4 @@ ON CONFLICT (namespace, job, key, tenant) DO UPDATE
    SET failures = excluded.failures, takeovers = excluded.takeovers, error = excluded.error,
        outcome = excluded.outcome, finished_at = excluded.finished_at, keep_until = excluded.keep_until
  WHERE r.outcome IS NULL`
-
-	settledEntrySQL = entrySQL + ` AND key = @key AND (SELECT outcome IS NOT NULL FROM jobsafety.ticks r WHERE ` + recordOfEntrySQL + `)`
-
-	advanceSQL = `UPDATE jobsafety.tick_queue x
-   SET stamp = DEFAULT, last_key = key, key = NULL, tick = NULL, owner = NULL, ` + notWaitingSQL + `, due_at = coalesce(carried[1], next_tick)
- WHERE ` + settledEntrySQL + ` AND next_tick IS NOT NULL`
-
-	removeSQL = `DELETE FROM jobsafety.tick_queue x WHERE ` + settledEntrySQL + ` AND next_tick IS NULL`
-
-	wakeWaiterSQL = `UPDATE jobsafety.tick_queue SET due_at = least(due_at, now())
- WHERE ctid = (SELECT ctid FROM ` + waitersSQL + `@resource ORDER BY waiting_since LIMIT 1 FOR UPDATE SKIP LOCKED)`
 )

@@ -117,7 +117,7 @@ func (h *Heartbeat) Beat(ctx context.Context) (pulse Pulse, err error) {
 	)
 	args := h.args()
 	args["silent"] = h.silent()
-	err = r.Store.transact(ctx, asynchronous, args, func(b *batch) { // the next beat repeats one that a crash undoes
+	err = r.Store.transact(ctx, asynchronous+inIndexOrder, args, func(b *batch) { // the next beat repeats one that a crash undoes
 		b.add(highWaterSQL).QueryRow(into(&now, &highWater))
 		b.add(beatSQL).QueryRow(into(&pulse.Allowed))
 		b.add(expelSQL)

@@ -66,42 +66,51 @@ var rules = map[engine.Check]rule{
 // authority lists the checks on the authority tables, in the order in which they refuse.
 var authority = []engine.Check{engine.CheckMembership, engine.CheckRegion, engine.CheckVersion, engine.CheckEpoch, engine.CheckDeclared}
 
-// require adds a statement for each of among that is in checks. It fails if the row is missing.
+// require adds one statement for those of among that are in checks. A check fails if its row is missing.
 func (b *batch) require(checks []engine.Check, among ...engine.Check) {
-	for _, check := range among {
-		if slices.Contains(checks, check) {
-			b.add(requireSQL(check))
-		}
+	if required := choose(checks, among); required != (chosen{}) {
+		b.add(requireSQL(required))
 	}
 }
 
-var requireSQL = memo(func(check engine.Check) string {
-	r := rules[check]
-	return fmt.Sprintf("SELECT jobsafety.require('%s', (\n  SELECT %s\n    FROM %s))", string(r.reason), r.holds, r.row)
+// chosen is a list of checks, some of which may be empty.
+type chosen [5]engine.Check
+
+func choose(checks, among []engine.Check) (c chosen) {
+	for i, check := range among {
+		if slices.Contains(checks, check) {
+			c[i] = check
+		}
+	}
+	return c
+}
+
+// PostgreSQL evaluates the columns from left to right.
+var requireSQL = memo(func(required chosen) string {
+	var columns []string
+	for _, check := range required {
+		if r, listed := rules[check]; listed {
+			columns = append(columns, fmt.Sprintf("jobsafety.require('%s', (\n  SELECT %s\n    FROM %s))", string(r.reason), r.holds, r.row))
+		}
+	}
+	return "SELECT " + strings.Join(columns, ",\n")
 })
 
 // addChecked adds a statement with each of among that is in checks, in place of {filter} or {raise}.
 // The first only narrows a WHERE clause. The second refuses, on a row that the statement has found.
-// It panics if among has more than three checks.
 func (b *batch) addChecked(sql string, checks []engine.Check, among ...engine.Check) *pgx.QueuedQuery {
-	statement := checked{sql: sql}
-	for i, check := range among {
-		if slices.Contains(checks, check) {
-			statement.checks[i] = check
-		}
-	}
-	return b.add(checkedSQL(statement))
+	return b.add(checkedSQL(checked{sql, choose(checks, among)}))
 }
 
 type checked struct {
 	sql    string
-	checks [3]engine.Check // some may be empty
+	checks chosen
 }
 
 var checkedSQL = memo(func(statement checked) string {
 	var conditions, raises []string
 	for _, check := range statement.checks {
-		if r, chosen := rules[check]; chosen {
+		if r, listed := rules[check]; listed {
 			conditions = append(conditions, r.holds)
 			raises = append(raises, fmt.Sprintf("jobsafety.require('%s', %s)", string(r.reason), r.holds))
 		}

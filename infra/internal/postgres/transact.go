@@ -72,7 +72,16 @@ func (e poolExecer) Exec(ctx context.Context, sql string, args ...any) (tag pgco
 	return tag, err
 }
 
-// walkIndexSQL goes before a query for the head of a queue. Statistics about a queue are always out of date,
-// and a planner that expects one row would sort the whole backlog. It lasts for the transaction, which is ours alone.
-const walkIndexSQL = `SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true),
+// These are added to a transaction's durability. They last until it ends, and it is ours alone.
+const (
+	// inIndexOrder is for the head of a queue. Statistics about a queue are always
+	// out of date, and a planner that expects one row would sort the whole backlog.
+	// A bitmap scan would also read each dead index entry again, until a vacuum removes it.
+	inIndexOrder = `, set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
        set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true)`
+	// byKey has a join look up each row, where a plan made for a small table would read all of it.
+	byKey = inIndexOrder + `, set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
+)
+
+// walkIndexSQL is inIndexOrder as a statement of its own.
+const walkIndexSQL = `SELECT true` + inIndexOrder
