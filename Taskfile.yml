@@ -3,7 +3,7 @@ version: "3"
 tasks:
   default:
     silent: true
-    cmd: task --list
+    cmd: go tool task --list
 
   lab:
     desc: Serve the dashboard with the gate to UNSAFE open
@@ -18,21 +18,22 @@ tasks:
   test:
     desc: Run every test on real PostgreSQL and Redis (task test -- -race)
     cmds:
-      - go test ./... {{.CLI_ARGS}}
-      - go test -C infra/peers ./... {{.CLI_ARGS}}
+      # Most tests wait for a server, so more of them run at once than there are cores.
+      - go test -parallel 6 -timeout 20m ./... {{.CLI_ARGS}}
+      - go test -C infra/peers -parallel 6 ./... {{.CLI_ARGS}}
 
   lint:
-    desc: Run go vet and golangci-lint, on the tests too
+    desc: Run golangci-lint, which includes go vet, on the tests too
     cmds:
-      - go vet ./...
       - golangci-lint run
-      - cd infra/peers && go vet ./... && golangci-lint run
+      - cd infra/peers && golangci-lint run
 
   generate:
-    desc: Regenerate the Go code of the templ components, and the source excerpts
+    desc: Regenerate the Go code of the templ components, the source excerpts and migrations/schema.sql
     cmds:
       - go tool templ generate
       - go generate ./views/internal/source
+      - go test ./infra/internal/upgradetest -run TestTheSchemaFileIsCurrent -update
 
   bench:
     desc: Run each benchmark once, one package at a time

@@ -79,6 +79,20 @@ func TestPathComesBeforeTheUsualPlacesAndInstalling(t *testing.T) {
 	m.wantVersion("7.2")
 }
 
+func TestProgramsAreFoundBesideAServerThatIsALink(t *testing.T) {
+	m := newMachine(t)
+	m.server("real", "8.0.0")
+	m.script("real/redis-cli", "")
+	m.script("first/unrelated", "")
+	if err := os.Symlink("../real/redis-server", filepath.Join(m.root, "first/redis-server")); err != nil {
+		t.Fatal(err)
+	}
+	found, err := m.finder.find(t.Context(), m.space)
+	if err = errors.Join(err, found.command("redis-cli").Run()); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestOldAndBrokenProgramsArePassedOverForTheNewestUsualOne(t *testing.T) {
 	m := newMachine(t)
 	m.server("first", "6.2.0")

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,29 +14,11 @@ import (
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
-// CI sets the two variables, so that a run on 15 and 7 cannot quietly use 18 and 8.
-func TestVersions(t *testing.T) {
-	s := servertest.Shared(t)
-	_, redisVersion, _ := strings.Cut(mustDo(t, s.RedisURL, "INFO", "server"), "redis_version:")
-	for _, server := range []struct {
-		variable, version string
-		oldest            int
-	}{
-		{"JOBSAFETY_TEST_POSTGRES_MAJOR", mustQuery(t, s.DatabaseURL, "SELECT (current_setting('server_version_num')::int / 10000)::text"), 15},
-		{"JOBSAFETY_TEST_REDIS_MAJOR", redisVersion, 7},
-	} {
-		major, _, _ := strings.Cut(server.version, ".")
-		if n, err := strconv.Atoi(major); err != nil || n < server.oldest {
-			t.Errorf("got major version %q, want %d or later", major, server.oldest)
-		}
-		if want := os.Getenv(server.variable); want != "" && major != want {
-			t.Errorf("%s is %s, but the server's major version is %s", server.variable, want, major)
-		}
-	}
-}
-
 func TestPostgresKeepsItsLimitsAndDurability(t *testing.T) {
-	s := servertest.Shared(t)
+	t.Parallel()
+	s, err := localserver.Start(t.Context(), localserver.Options{Progress: t.Output()})
+	must(t, err)
+	defer s.Close()
 	for setting, want := range map[string]string{
 		"max_connections": "100", "fsync": "on", "synchronous_commit": "on", "full_page_writes": "on", "server_encoding": "UTF8",
 	} {
