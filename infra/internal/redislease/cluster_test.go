@@ -21,6 +21,7 @@ import (
 )
 
 func TestScriptsRunOnRedisCluster(t *testing.T) {
+	t.Parallel()
 	ctx, options := t.Context(), startCluster(t)
 	for kind, client := range map[string]redis.UniversalClient{
 		"a cluster client": redis.NewClusterClient(options.Cluster()), "a client that takes it for one server": redis.NewClient(options.Simple()),
@@ -28,7 +29,7 @@ func TestScriptsRunOnRedisCluster(t *testing.T) {
 		defer client.Close()
 		et.WantText(t, client.Eval(ctx, "return 1", []string{"a", "b"}).Err(), "CROSSSLOT")
 
-		leases := redislease.New(client, "jobsafety")
+		leases := redislease.Leases{Client: client, Prefix: "jobsafety"}
 		for _, name := range []string{"summary:tenant-a", "", "}", "{}", "a{b}c", "}{"} {
 			leader := engine.Lease{Kind: engine.LeaderLease, Name: name, Owner: engine.RandomOwner(), TTL: time.Minute}
 			resource := leader
@@ -36,8 +37,7 @@ func TestScriptsRunOnRedisCluster(t *testing.T) {
 
 			_, acquired := leases.Acquire(ctx, leader, resource)
 			_, raised := leases.Raise(ctx, resource, 41)
-			released := redislease.New(client, "jobsafety") // has yet to find out
-			if err := errors.Join(acquired, raised, leases.Renew(ctx, resource), leases.Renew(ctx, leader), released.Release(ctx, resource, leader)); err != nil {
+			if err := errors.Join(acquired, raised, leases.Renew(ctx, resource), leases.Renew(ctx, leader), leases.Release(ctx, resource, leader)); err != nil {
 				t.Errorf("%s, name %q: %v", kind, name, err)
 			}
 			et.WantError(t, leases.Renew(ctx, leader), engine.ErrLeaseLost)

@@ -1,4 +1,7 @@
 // Package redislease keeps the engine's leases and token counters in Redis.
+//
+// Each script uses the keys of one hash slot. So it works alike on one server,
+// on a cluster and behind a proxy that shards, and need not know which it has.
 package redislease
 
 import (
@@ -6,23 +9,31 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 )
 
+// counterTTL is how long an unused counter stays. A lost one heals from PostgreSQL,
+// at the cost of a few round trips, which this spares even a monthly job.
+const counterTTL = 35 * 24 * time.Hour
+
 // Leases implements [engine.Leases] under one key prefix, which must hold no braces.
 type Leases struct {
 	Client redis.Cmdable
 	Prefix string
 
-	sharded *atomic.Bool // nil counts as true
-	idle    chan func()  // to goroutines that wait for a call; nil starts a new one for each
+	idle chan func() // to goroutines that wait for a call; nil starts a new one for each
 }
 
 var _ engine.Leases = Leases{}
+
+// New returns Leases that reuse their goroutines.
+func New(client redis.Cmdable, prefix string) Leases {
+	return Leases{Client: client, Prefix: prefix, idle: make(chan func())}
+}
 
 // ProductionPrefix is the Prefix of a service's namespace.
 func ProductionPrefix(namespace string) string { return "jobsafety:" + namespace }
@@ -32,7 +43,7 @@ func (l Leases) LeaseKey(kind engine.LeaseKind, name string) string {
 	return l.slot(kind, name) + ":lease"
 }
 
-// CounterKey holds the last token issued for a resource. It has no TTL.
+// CounterKey holds the last token issued for a resource.
 func (l Leases) CounterKey(resource string) string {
 	return l.slot(engine.ResourceLease, resource) + ":counter"
 }
@@ -43,6 +54,14 @@ func (l Leases) slot(kind engine.LeaseKind, name string) string {
 	return l.Prefix + ":{" + string(kind) + ":" + name + "}"
 }
 
+// Acquire implements [engine.Leases].
+func (l Leases) Acquire(ctx context.Context, leader, resource engine.Lease) (engine.Token, error) {
+	if err := l.Lead(ctx, leader); err != nil {
+		return 0, err
+	}
+	return l.Take(ctx, resource)
+}
+
 // Lead takes a leader lease, or returns LeaderContended.
 func (l Leases) Lead(ctx context.Context, lease engine.Lease) error {
 	_, err := l.run(ctx, leadScript, lease, engine.LeaderContended, lease.TTL.Milliseconds())
@@ -51,12 +70,12 @@ func (l Leases) Lead(ctx context.Context, lease engine.Lease) error {
 
 // Take takes a resource lease and the next token, or returns FenceContended.
 func (l Leases) Take(ctx context.Context, lease engine.Lease) (engine.Token, error) {
-	return parseToken(l.run(ctx, acquireScript, lease, engine.FenceContended, lease.TTL.Milliseconds()))
+	return parseToken(l.run(ctx, acquireScript, lease, engine.FenceContended, lease.TTL.Milliseconds(), counterTTL.Milliseconds()))
 }
 
 // Raise implements [engine.Leases].
 func (l Leases) Raise(ctx context.Context, lease engine.Lease, floor engine.Token) (engine.Token, error) {
-	return parseToken(l.run(ctx, raiseScript, lease, engine.ErrLeaseLost, int64(floor)))
+	return parseToken(l.run(ctx, raiseScript, lease, engine.ErrLeaseLost, int64(floor), counterTTL.Milliseconds()))
 }
 
 // Renew implements [engine.Leases].
@@ -65,21 +84,33 @@ func (l Leases) Renew(ctx context.Context, lease engine.Lease) error {
 	return err
 }
 
+// Release implements [engine.Leases], in one round trip.
+func (l Leases) Release(ctx context.Context, leases ...engine.Lease) error {
+	_, err := l.await(ctx, releaseScript, func() (string, error) {
+		pipeline := l.Client.Pipeline()
+		for _, lease := range leases { // by its text, because a pipeline cannot fall back from a hash that the server does not know
+			releaseScript.Eval(ctx, pipeline, []string{l.LeaseKey(lease.Kind, lease.Name)}, string(lease.Owner))
+		}
+		_, err := pipeline.Exec(ctx)
+		return "", err
+	})
+	return err
+}
+
 // run returns the script's reply, or refused if it answers nil.
-func (l Leases) run(ctx context.Context, s script, lease engine.Lease, refused error, number int64) (string, error) {
-	keys := []string{l.LeaseKey(lease.Kind, lease.Name)}
+func (l Leases) run(ctx context.Context, s script, lease engine.Lease, refused error, numbers ...int64) (string, error) {
+	keys, args := []string{l.LeaseKey(lease.Kind, lease.Name)}, []any{string(lease.Owner)}
 	if lease.Kind == engine.ResourceLease {
 		keys = append(keys, l.CounterKey(lease.Name))
 	}
-	reply, err := l.eval(ctx, s, keys, string(lease.Owner), number)
+	for _, number := range numbers {
+		args = append(args, number)
+	}
+	reply, err := l.await(ctx, s, func() (string, error) { return s.Run(ctx, l.Client, keys, args...).Text() })
 	if errors.Is(err, redis.Nil) {
 		return "", refused
 	}
 	return reply, err
-}
-
-func (l Leases) eval(ctx context.Context, s script, keys []string, args ...any) (string, error) {
-	return l.await(ctx, s, func() (string, error) { return s.Run(ctx, l.Client, keys, args...).Text() })
 }
 
 func parseToken(reply string, err error) (engine.Token, error) {

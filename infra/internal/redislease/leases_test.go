@@ -2,8 +2,12 @@ package redislease_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
+	"os"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,6 +39,7 @@ func setCounter(t *testing.T, w *et.World, value int64) {
 }
 
 func TestOnlyTheOwnerCanActOnALease(t *testing.T) {
+	t.Parallel()
 	w, ctx := et.New(t), t.Context()
 	a, b := lease(engine.ResourceLease, "A"), lease(engine.ResourceLease, "B")
 	_, err := w.Leases.Take(ctx, a)
@@ -52,7 +57,8 @@ func TestOnlyTheOwnerCanActOnALease(t *testing.T) {
 	et.Want(t, "token after a contended acquire", nextToken(t, w.Leases), 2)
 }
 
-func TestLeasesExpireAndTheCounterDoesNot(t *testing.T) {
+func TestLeasesExpireBeforeTheCounter(t *testing.T) {
+	t.Parallel()
 	w, ctx := et.New(t), t.Context()
 	leader, resource := lease(engine.LeaderLease, "A"), lease(engine.ResourceLease, "A")
 	leader.TTL, resource.TTL = 50*time.Millisecond, 50*time.Millisecond
@@ -67,6 +73,7 @@ func TestLeasesExpireAndTheCounterDoesNot(t *testing.T) {
 }
 
 func TestAcquireWhoseReplyWasLostKeepsItsToken(t *testing.T) {
+	t.Parallel()
 	w, network := et.New(t).FaultyRedis()
 	// Redis learns the scripts first, so that the lost reply is not NOSCRIPT.
 	nextToken(t, w.Leases)
@@ -79,6 +86,7 @@ func TestAcquireWhoseReplyWasLostKeepsItsToken(t *testing.T) {
 }
 
 func TestLargeTokensStayExact(t *testing.T) {
+	t.Parallel()
 	w := et.New(t)
 	for _, last := range []int64{1e14 - 1, 1 << 53, 1<<53 + 1, math.MaxInt64 - 1} {
 		setCounter(t, w, last)
@@ -91,6 +99,7 @@ func TestLargeTokensStayExact(t *testing.T) {
 }
 
 func TestRaisePassesTheFloorAndNeverGoesDown(t *testing.T) {
+	t.Parallel()
 	w, held := et.New(t), lease(engine.ResourceLease, "A")
 	_, err := w.Leases.Take(t.Context(), held)
 	et.Must(t, err)
@@ -103,6 +112,7 @@ func TestRaisePassesTheFloorAndNeverGoesDown(t *testing.T) {
 }
 
 func TestDamagedCounterIssuesNoToken(t *testing.T) {
+	t.Parallel()
 	w := et.New(t)
 	setCounter(t, w, -5)
 	_, err := w.Leases.Take(t.Context(), lease(engine.ResourceLease, "A"))
@@ -110,6 +120,7 @@ func TestDamagedCounterIssuesNoToken(t *testing.T) {
 }
 
 func TestDeadlineHoldsWhenTheClientIgnoresIt(t *testing.T) {
+	t.Parallel()
 	network := faultnet.New(t)
 	w := et.New(t).WithRedis(func(o *redis.Options) {
 		o.Dialer, o.ContextTimeoutEnabled, o.ReadTimeout = network.Dial, false, 10*time.Second
@@ -122,4 +133,83 @@ func TestDeadlineHoldsWhenTheClientIgnoresIt(t *testing.T) {
 	started := time.Now()
 	et.WantError(t, w.Leases.Renew(ctx, lease(engine.ResourceLease, "A")), context.DeadlineExceeded)
 	et.Want(t, "returned before the client's own timeout", time.Since(started) < 5*time.Second, true)
+}
+
+func TestBothLeasesSurviveALostReplyWithTheirToken(t *testing.T) {
+	t.Parallel()
+	w, network := et.New(t).FaultyRedis()
+	leader, resource := lease(engine.LeaderLease, "A"), lease(engine.ResourceLease, "A")
+	_, err := w.Leases.Acquire(t.Context(), leader, resource) // Redis learns the script, so that the lost reply is not NOSCRIPT
+	et.Must(t, err)
+	et.Must(t, w.Leases.Release(t.Context(), resource, leader))
+
+	network.LoseReply("{leader:")
+	token, err := w.Leases.Acquire(t.Context(), leader, resource)
+	et.Must(t, err)
+	et.Want(t, "token", token, 2)
+}
+
+func TestAnIdleCounterExpires(t *testing.T) {
+	t.Parallel()
+	w, held := et.New(t), lease(engine.ResourceLease, "A")
+	expires := func() bool { return w.Redis.TTL(t.Context(), w.Leases.CounterKey(et.Resource)).Val() > 31*24*time.Hour }
+	setCounter(t, w, 7) // without a TTL, as schema 7's release left it
+	_, err := w.Leases.Take(t.Context(), held)
+	et.Must(t, err)
+	et.Want(t, "after a month, once used", expires(), true)
+	_, err = w.Leases.Raise(t.Context(), held, 100)
+	et.Must(t, err)
+	et.Want(t, "after a month, once raised", expires(), true)
+}
+
+func TestALeaseWithoutATTLGetsOne(t *testing.T) {
+	t.Parallel()
+	w, ctx := et.New(t), t.Context()
+	leader, resource := lease(engine.LeaderLease, "A"), lease(engine.ResourceLease, "A")
+	leader.TTL, resource.TTL = 20*time.Millisecond, 20*time.Millisecond
+	for _, l := range []engine.Lease{leader, resource} {
+		et.Must(t, w.Redis.HSet(ctx, w.Leases.LeaseKey(l.Kind, l.Name), "owner", "dead").Err())
+	}
+	servertest.Eventually(t, "both leases", func() bool {
+		_, err := w.Leases.Acquire(ctx, leader, resource)
+		return err == nil
+	})
+}
+
+// The documented user can do everything, and one who lacks any of its commands leaves no lease that stays for ever.
+func TestTheDocumentedRedisUser(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile("../../../docs/operate/topologies.md")
+	et.Must(t, err)
+	rules := strings.Fields(regexp.MustCompile(`(?m)^ACL SETUSER service (.*)$`).FindStringSubmatch(string(page))[1])
+	w, ctx := et.New(t), t.Context()
+	for _, lacking := range append([]string{"nothing"}, rules...) {
+		if lacking != "nothing" && !strings.HasPrefix(lacking, "+") {
+			continue
+		}
+		user := w.Store.Namespace + lacking
+		command := []any{"ACL", "SETUSER", user, ">s3cret"}
+		for _, rule := range rules {
+			if rule != lacking {
+				command = append(command, rule)
+			}
+		}
+		et.Must(t, w.Redis.Do(ctx, command...).Err())
+		client := w.NewRedis(func(o *redis.Options) { o.Username, o.Password = user, "s3cret" })
+		leases := redislease.Leases{Client: client, Prefix: redislease.ProductionPrefix(user)}
+		leader, resource := lease(engine.LeaderLease, "A"), lease(engine.ResourceLease, "A")
+
+		led := leases.Lead(ctx, leader)
+		_, taken := leases.Take(ctx, resource)
+		for _, l := range []engine.Lease{leader, resource} {
+			et.Want(t, "a lease for ever, lacking "+lacking, w.Redis.PTTL(ctx, leases.LeaseKey(l.Kind, l.Name)).Val() == -1, false)
+		}
+		_, raised := leases.Raise(ctx, resource, 41)
+		switch err := errors.Join(led, taken, raised, leases.Renew(ctx, resource), leases.Release(ctx, resource, leader)); lacking {
+		case "nothing":
+			et.Must(t, err)
+		case "+pexpire":
+			et.Want(t, "refused without PEXPIRE", led != nil && taken != nil, true)
+		}
+	}
 }

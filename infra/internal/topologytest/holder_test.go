@@ -42,7 +42,7 @@ func (w *wire) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			return errors.New("the process is frozen")
 		}
 		err := next(ctx, cmd)
-		if token, _ := strconv.ParseInt(fmt.Sprint(call.Val()), 10, 64); token > 0 && (script == "acquire.lua" || script == "both.lua") {
+		if token, _ := strconv.ParseInt(fmt.Sprint(call.Val()), 10, 64); token > 0 && script == "acquire.lua" {
 			w.issued.Store(token)
 			if w.acquired != nil {
 				w.acquired()

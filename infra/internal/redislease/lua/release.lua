@@ -1,8 +1,5 @@
--- KEYS: leases. ARGV: the owner of each. The counter stays.
-local freed = 0
-for i, lease in ipairs(KEYS) do
-  if redis.call('HGET', lease, 'owner') == ARGV[i] then
-    freed = freed + redis.call('DEL', lease)
-  end
+-- KEYS: lease. ARGV: owner. The counter stays.
+if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[1] then
+  return '0'
 end
-return tostring(freed)
+return tostring(redis.call('DEL', KEYS[1]))
