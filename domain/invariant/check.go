@@ -44,6 +44,7 @@ type Violation struct {
 	Invariant   Name   `json:"invariant"`
 	Steps       []int  `json:"steps"`
 	Explanation string `json:"explanation"`
+	Cause       Moment `json:"-"` // the event that broke the rule
 }
 
 // Verdict sums up a history's violations.
@@ -75,13 +76,14 @@ func VerdictOf(violations []Violation) Verdict {
 	return Held
 }
 
-func violation(moments []Moment, format string, args ...any) Violation {
+// violation names the event that broke a rule, and the other events that show it.
+func violation(cause Moment, others []Moment, format string, args ...any) Violation {
 	steps := []int{}
-	for _, m := range moments {
+	for _, m := range append([]Moment{cause}, others...) {
 		if m.Happened() {
 			steps = append(steps, m.Step)
 		}
 	}
 	slices.Sort(steps)
-	return Violation{Steps: slices.Compact(steps), Explanation: fmt.Sprintf(format, args...)}
+	return Violation{Steps: slices.Compact(steps), Explanation: fmt.Sprintf(format, args...), Cause: cause}
 }

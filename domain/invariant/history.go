@@ -89,6 +89,7 @@ type Effect struct {
 	Committed Moment             // of the first commit that asked for it
 	Applied   []Moment           // from the provider's ledger
 	State     engine.EffectState // "" if it is not in the outbox
+	Answered  Moment             // when a relay last stored an outcome
 	InMemory  bool               // a live worker has yet to send it by itself
 	Lost      Moment             // when the last such worker ended
 	Drained   Moment             // when every wait last ran out, and a relay worked until nothing was due

@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
@@ -22,7 +23,7 @@ func noStaleWrite(h History) (found []Violation) {
 		others := earlier[e.Resource]
 		if i := sort.Search(len(others), func(i int) bool { return e.Read.Before(others[i].Committed) }); i < len(others) {
 			missed := others[i]
-			found = append(found, violation([]Moment{e.Read, missed.Committed, e.Committed},
+			found = append(found, violation(e.Committed, []Moment{e.Read, missed.Committed},
 				"%s read at step %d and committed at step %d, overwriting what %s had committed in between, at step %d.",
 				e.Worker, e.Read.Step, e.Committed.Step, missed.Worker, missed.Committed.Step))
 		}
@@ -34,7 +35,7 @@ func noStaleWrite(h History) (found []Violation) {
 func currentAuthority(h History) (found []Violation) {
 	for _, e := range h.commits() {
 		if lapse := e.Lapse(); lapse != "" {
-			found = append(found, violation([]Moment{e.Committed},
+			found = append(found, violation(e.Committed, nil,
 				"%s committed at step %d, when %s.", e.Worker, e.Committed.Step, lapse))
 		}
 	}
@@ -49,7 +50,7 @@ func oncePerTick(h History) (found []Violation) {
 			first[e.Request] = e
 			continue
 		}
-		found = append(found, violation([]Moment{earlier.Committed, e.Committed},
+		found = append(found, violation(e.Committed, []Moment{earlier.Committed},
 			"%s committed %s at step %d, although %s had committed it at step %d.",
 			e.Worker, e.Request, e.Committed.Step, earlier.Worker, earlier.Committed.Step))
 	}
@@ -72,10 +73,10 @@ func allOrNothing(h History) (found []Violation) {
 			switch {
 			case part.agrees:
 			case committed:
-				found = append(found, violation([]Moment{e.Committed},
+				found = append(found, violation(e.Committed, nil,
 					"%s committed at step %d without its %s.", e.Worker, e.Committed.Step, part.name))
 			default:
-				found = append(found, violation([]Moment{e.Began, e.Refused},
+				found = append(found, violation(cmp.Or(e.Refused, e.Began), []Moment{e.Began},
 					"%s did not commit, yet its %s is stored.", e.Worker, part.name))
 			}
 		}
@@ -87,19 +88,19 @@ func effectOnce(h History) (found []Violation) {
 	for _, e := range h.Effects {
 		switch times := len(e.Applied); {
 		case times > 1:
-			found = append(found, violation(e.Applied,
+			found = append(found, violation(e.Applied[1], e.Applied,
 				"The provider applied %s at step %d, and again at step %d.", e.Key, e.Applied[0].Step, e.Applied[1].Step))
 		case times == 1 && !e.Committed.Before(e.Applied[0]):
-			found = append(found, violation(e.Applied,
+			found = append(found, violation(e.Applied[0], nil,
 				"The provider applied %s at step %d, before any commit had asked for it.", e.Key, e.Applied[0].Step))
 		case times == 1 && e.State == engine.EffectDeclined:
-			found = append(found, violation(e.Applied,
+			found = append(found, violation(cmp.Or(e.Answered, e.Applied[0]), e.Applied,
 				"The outbox has %s as declined, but the provider applied it at step %d.", e.Key, e.Applied[0].Step))
 		case times == 0 && e.State == engine.EffectConfirmed:
-			found = append(found, violation([]Moment{e.Committed},
+			found = append(found, violation(cmp.Or(e.Answered, e.Committed), []Moment{e.Committed},
 				"The outbox has %s as confirmed, but the provider never applied it.", e.Key))
 		case times == 0 && e.State == "" && e.Committed.Happened() && !e.InMemory:
-			found = append(found, violation([]Moment{e.Committed, e.Lost},
+			found = append(found, violation(cmp.Or(e.Lost, e.Committed), []Moment{e.Committed},
 				"The commit at step %d asked for %s, which is neither applied nor stored for anyone to deliver.", e.Committed.Step, e.Key))
 		}
 	}
@@ -116,7 +117,7 @@ func noLockOut(h History) (found []Violation) {
 				e.Acquired.Before(other.Claimed) && other.Claimed.Before(e.Refused)
 		})
 		if !overtaken {
-			found = append(found, violation([]Moment{e.Acquired, e.Refused},
+			found = append(found, violation(e.Refused, []Moment{e.Acquired},
 				"%s held the lease from step %d and nobody claimed after that, yet its token %d was refused at step %d.",
 				e.Worker, e.Acquired.Step, e.Token, e.Refused.Step))
 		}
@@ -127,14 +128,14 @@ func noLockOut(h History) (found []Violation) {
 func progress(h History) (found []Violation) {
 	for _, e := range h.Executions {
 		if e.Fresh && !e.Committed.Happened() {
-			found = append(found, violation([]Moment{e.Began},
+			found = append(found, violation(cmp.Or(e.Refused, e.Acquired, e.Began), []Moment{e.Began},
 				"At step %d nobody held a lease, yet a fresh worker with current authority ended with %s.", e.Began.Step, string(e.Reason)))
 		}
 	}
 	for _, e := range h.Effects {
 		open := e.State == engine.EffectQueued || e.State == engine.EffectInFlight || e.State == engine.EffectUnknown
 		if open && e.Committed.Before(e.Drained) {
-			found = append(found, violation([]Moment{e.Drained},
+			found = append(found, violation(e.Drained, nil,
 				"At step %d a relay worked until nothing was due, yet %s is still %s.", e.Drained.Step, e.Key, e.State))
 		}
 	}

@@ -73,7 +73,7 @@ func TestCheck(t *testing.T) {
 		"forgotten":                {effect("", 1), "Effect once [1]"},
 
 		"fresh, and committed": {alone(func(e *Execution) { e.Fresh = true }), ""},
-		"fresh, and refused":   {alone(refused, func(e *Execution) { e.Fresh, e.LeaseHeld = true, false }), "Progress [1]"},
+		"fresh, and refused":   {alone(refused, func(e *Execution) { e.Fresh, e.LeaseHeld = true, false }), "Progress [1 2]"},
 		"stuck in the outbox":  {History{Effects: []Effect{{Committed: at(1), Drained: at(2), State: engine.EffectUnknown}}}, "Progress [2]"},
 		"not sent yet":         {History{Effects: []Effect{{Committed: at(1), InMemory: true}}}, ""},
 

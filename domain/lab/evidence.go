@@ -22,9 +22,9 @@ type Evidence struct {
 	Events      []Event
 	Comparisons []Comparison
 	Traffic     []Exchange
-
-	Reached   scenario.Point // where the move's actor is now
-	Succeeded bool           // it has ended, and knows that it committed
+	Code        []Symbol // what ran, in the order in which it was first seen
+	// Naive lists the missing safeguards whose replacements behaved differently from the real code.
+	Naive []scenario.Safeguard
 }
 
 // EventKind is a call on one of the engine's ports, or a change to the world.
@@ -65,15 +65,36 @@ type Event struct {
 	Owner engine.Owner
 	Token engine.Token
 	Lease engine.LeaseKind
-	// Value is what was read or written, the epoch of a claim, the floor of a
-	// raise, the number of an attempt, or a count of effects or of settled commits.
-	Value     int64
-	Reason    engine.Reason // of a refusal
-	Missed    bool          // there was no lease, no effect or no reply
-	Effect    string        // a business key; for a commit, the one that it enqueued
+
+	Reason engine.Reason // of a refusal
+	Missed bool          // there was no lease, no effect, no commit or no reply
+
+	Value       int64        // what was read or written
+	Writes      bool         // a commit has a value to speak of
+	RegionEpoch int64        // what a worker read when it started
+	Epoch       int64        // the namespace epoch that a claim read
+	Floor       engine.Token // what the counter was raised above
+
+	Effect    string // a business key; for a commit, the one that it enqueued
 	Operation engine.OperationID
-	Answer    string               // a provider's, or the state that the outbox stored
-	Authority *invariant.Authority // after a change
+	Attempt   int    // at an effect, from 1
+	Answer    string // a provider's, or the state that the outbox stored
+	Due       int    // how many effects became due
+	Applied   int    // how many lines the ledger has now
+
+	Authority invariant.Authority // after a change
+}
+
+// IsFault reports whether something went wrong in the event. Announcing a lost reply is not yet a fault.
+func (e Event) IsFault() bool {
+	switch e.Kind {
+	case CrashEvent, ExpireEvent, LoseCounterEvent, AuthorityEvent:
+		return true
+	case CommitEvent, SendEvent:
+		return e.Missed
+	default:
+		return false
+	}
 }
 
 // Comparison is a check as PostgreSQL evaluated it just before a claim or a commit.
@@ -92,73 +113,6 @@ type Exchange struct {
 	Reply   string
 	Failed  bool
 	Skipped bool // sent in a batch behind a statement that failed
-}
-
-// Snapshot is what the servers hold for one world.
-type Snapshot struct {
-	Summaries   []SummaryRow
-	Resources   []ResourceRow
-	Executions  []ExecutionRow // oldest first
-	Checkpoints []CheckpointRow
-	Effects     []EffectRow
-	Authority   invariant.Authority
-	Keys        []RedisKey
-	Ledger      []LedgerLine
-}
-
-// SummaryRow is business state.
-type SummaryRow struct {
-	Resource string
-	Value    int64
-	Writers  []engine.Owner
-}
-
-// ResourceRow is a claim and a fence.
-type ResourceRow struct {
-	Resource     string
-	ClaimedToken engine.Token
-	ClaimedOwner engine.Owner
-	Fence        engine.Token
-}
-
-// ExecutionRow is a stored execution.
-type ExecutionRow struct {
-	Owner              engine.Owner
-	Job, Key, Resource string
-	Token              engine.Token
-	State              engine.State
-	Reason             engine.Reason
-}
-
-// CheckpointRow is the progress of a tick or trigger.
-type CheckpointRow struct {
-	Job, Key string
-	Owner    engine.Owner
-	Done     bool
-}
-
-// EffectRow is an outbox entry, with its receipt if it has one.
-type EffectRow struct {
-	Key      string
-	Owner    engine.Owner
-	State    engine.EffectState
-	Attempts int
-	Receipt  string
-}
-
-// RedisKey is a lease or a counter. Owner and Token are zero while the key does not exist.
-type RedisKey struct {
-	Region string
-	Kind   engine.LeaseKind // "" for a counter
-	Name   string
-	Owner  engine.Owner
-	Token  engine.Token
-}
-
-// LedgerLine is one application of an effect by the provider.
-type LedgerLine struct {
-	Operation engine.OperationID
-	Effect    string
 }
 
 // IsFence reports whether this is the textbook rule, incoming > last accepted.

@@ -10,120 +10,137 @@ import (
 
 // Judgement is what the evidence so far amounts to.
 type Judgement struct {
-	Expected   int64
-	Violations []invariant.Violation
-	Verdict    invariant.Verdict
+	Expected    int64 // what Run.Summary should be
+	Expectation Expectation
+	Violations  []invariant.Violation
+	Verdict     invariant.Verdict
 }
 
 // Judge applies the invariants. It never looks at the run's mode.
 func (r Run) Judge() Judgement {
-	history := r.history()
-	violations := invariant.Check(history)
-	return Judgement{Expected: r.expected(history), Violations: violations, Verdict: invariant.VerdictOf(violations)}
-}
-
-// expected replays the commits that had authority one after another, in the
-// order of their reads, once for each request.
-func (r Run) expected(history invariant.History) int64 {
-	commits := slices.DeleteFunc(slices.Clone(history.Executions), func(e invariant.Execution) bool {
-		return !e.Committed.Happened() || e.Lapse() != ""
-	})
-	slices.SortFunc(commits, func(a, b invariant.Execution) int { return a.Read.Order - b.Read.Order })
-
-	var value int64
-	requests, effects := map[string]bool{}, map[string]bool{}
-	for _, e := range commits {
-		if requests[e.Request] {
-			continue
-		}
-		requests[e.Request] = true
-		worker, _ := r.Scenario.Worker(e.Worker)
-		if worker.Effect != "" {
-			effects[worker.Effect] = true
-		}
-		if e.Resource == r.Scenario.Resource {
-			value = worker.Write.Apply(value, e.Token)
-		}
-	}
+	history := r.History()
+	j := Judgement{Expectation: r.expectation(history), Violations: invariant.Check(history)}
+	j.Verdict, j.Expected = invariant.VerdictOf(j.Violations), j.Expectation.Values[r.Scenario.Resource]
 	if r.Scenario.CountsEffects() {
-		return int64(len(effects))
+		j.Expected = int64(len(j.Expectation.Effects))
 	}
-	return value
+	return j
 }
 
-// chronicle turns events into a history.
-type chronicle struct {
+// EventIndex finds the event of a moment among the events of its step.
+func (r Run) EventIndex(at invariant.Moment) int {
+	index := at.Order - 1
+	for _, step := range r.Steps[:at.Step] {
+		index -= len(step.Events)
+	}
+	return index
+}
+
+// historyBuilder turns events into a history.
+type historyBuilder struct {
 	scenario   *scenario.Scenario
 	authority  invariant.Authority
-	drained    invariant.Moment
-	owners     []engine.Owner
-	executions map[engine.Owner]*invariant.Execution
-	applied    map[string][]invariant.Moment
+	owners     []engine.Owner // of executions, in the same order
+	executions []invariant.Execution
+	effects    []invariant.Effect
+	sent       invariant.Moment // the latest request to the provider
 }
 
-// history takes the order of things from the events, and their outcome from the latest snapshot.
-func (r Run) history() invariant.History {
-	c := chronicle{
+// History takes the order of things from the events, and their outcome from the latest snapshot.
+func (r Run) History() invariant.History {
+	b := historyBuilder{
 		scenario: r.Scenario, authority: r.Steps[0].After.Authority,
-		executions: map[engine.Owner]*invariant.Execution{}, applied: map[string][]invariant.Moment{},
+		executions: make([]invariant.Execution, 0, len(r.Scenario.Workers)+1),
+	}
+	for _, w := range r.Scenario.Workers {
+		if w.Effect != "" && b.effect(w.Effect) == nil {
+			b.effects = append(b.effects, invariant.Effect{Key: w.Effect})
+		}
 	}
 	order := 0
-	for _, step := range r.Steps {
-		for _, event := range step.Events {
+	for i := range r.Steps {
+		step := &r.Steps[i]
+		for j := range step.Events {
 			order++
-			c.note(event, invariant.Moment{Order: order, Step: step.Number})
-		}
-		if step.Move.Verb == scenario.CheckProgress {
-			order++
-			c.drained = invariant.Moment{Order: order, Step: step.Number}
+			at := invariant.Moment{Order: order, Step: step.Number}
+			b.note(&step.Events[j], at)
+			if step.Move.Verb == scenario.CheckProgress && step.Events[j].Actor == scenario.RelayName {
+				for k := range b.effects {
+					b.effects[k].Drained = at
+				}
+			}
 		}
 	}
 
-	var history invariant.History
 	now := r.Last().After
-	for _, owner := range c.owners {
-		e := *c.executions[owner]
+	for i, owner := range b.owners {
+		e := &b.executions[i]
 		worker, _ := r.Scenario.Worker(e.Worker)
 		if e.Reason == engine.StaleFence && now.execution(owner).Reason == "" {
 			e.Reason = "" // it is still healing, or crashed while it was: no refusal has been stored
 		}
 		e.Stored = now.stored(owner, worker, e)
-		history.Executions = append(history.Executions, e)
+		if effect := b.effect(worker.Effect); effect != nil && e.Committed.Happened() {
+			noteCommit(effect, e)
+		}
 	}
-	history.Effects = c.effects(now)
-	return history
+	for i := range b.effects {
+		b.effects[i].State = now.Effect(b.effects[i].Key).State
+	}
+	return invariant.History{Executions: b.executions, Effects: b.effects}
 }
 
-func (c *chronicle) note(event Event, at invariant.Moment) {
+func (b *historyBuilder) execution(owner engine.Owner) *invariant.Execution {
+	if i := slices.Index(b.owners, owner); i >= 0 {
+		return &b.executions[i]
+	}
+	return nil
+}
+
+func (b *historyBuilder) effect(key string) *invariant.Effect {
+	if i := slices.IndexFunc(b.effects, func(e invariant.Effect) bool { return e.Key == key }); i >= 0 {
+		return &b.effects[i]
+	}
+	return nil
+}
+
+func (b *historyBuilder) note(event *Event, at invariant.Moment) {
 	switch event.Kind {
 	case AuthorityEvent:
-		c.authority = *event.Authority
+		b.authority = event.Authority
+	case SendEvent:
+		b.sent = at
 	case ApplyEvent:
-		c.applied[event.Effect] = append(c.applied[event.Effect], at)
+		effect := b.effect(event.Effect)
+		effect.Applied = append(effect.Applied, b.sent)
+	case CompleteEffectEvent:
+		if !event.Missed {
+			b.effect(event.Effect).Answered = at
+		}
 	case LeadEvent:
-		w, _ := c.scenario.Worker(event.Actor)
-		e := &invariant.Execution{
+		w, _ := b.scenario.Worker(event.Actor)
+		e := invariant.Execution{
 			Worker: w.Name, Request: w.Request(), Resource: w.Resource, Began: at,
-			Believed: c.scenario.RequestOf(w).Authority, Reason: event.Reason,
+			Believed: b.scenario.RequestOf(w, event.RegionEpoch).Authority, Reason: event.Reason,
 		}
 		if w.Name == scenario.FreshName {
-			e.Fresh, e.Request, e.Believed = true, string(event.Owner), scenario.CurrentAuthority(c.authority)
+			e.Fresh, e.Request, e.Believed = true, string(event.Owner), scenario.CurrentAuthority(b.authority)
 		}
-		c.owners, c.executions[event.Owner] = append(c.owners, event.Owner), e
+		b.owners, b.executions = append(b.owners, event.Owner), append(b.executions, e)
 	case CrashEvent, ReleaseEvent:
-		if e := c.executions[event.Owner]; e != nil && !e.Ended.Happened() {
+		if e := b.execution(event.Owner); e != nil && !e.Ended.Happened() {
 			e.Ended = at
 		}
 	default:
-		if e := c.executions[event.Owner]; e != nil && !e.Committed.Happened() {
-			c.advance(e, event, at)
+		if e := b.execution(event.Owner); e != nil && !e.Committed.Happened() {
+			b.advance(e, event, at)
 		}
 	}
 }
 
-func (c *chronicle) advance(e *invariant.Execution, event Event, at invariant.Moment) {
+func (b *historyBuilder) advance(e *invariant.Execution, event *Event, at invariant.Moment) {
 	if event.Kind == ClaimEvent || event.Kind == CommitEvent {
-		e.Token, e.Current = event.Token, c.authority
+		e.Token, e.Current = event.Token, b.authority
 		e.Refused, e.Reason = invariant.Moment{}, event.Reason // a healed claim takes back its refusal
 		if event.Reason != "" {
 			e.Refused = at
@@ -136,13 +153,13 @@ func (c *chronicle) advance(e *invariant.Execution, event Event, at invariant.Mo
 	case ExpireEvent:
 		e.LeaseHeld = e.LeaseHeld && (e.Refused.Happened() || event.Lease != engine.ResourceLease)
 	case RaiseEvent:
-		if event.Missed { // the lease went between the refusal and the cure
+		if event.Missed { // the lease expired after the refusal
 			e.LeaseHeld = false
 		} else {
 			e.Refused, e.Reason = invariant.Moment{}, ""
 		}
 	case ClaimEvent:
-		e.Claimed, e.Epoch = at, event.Value
+		e.Claimed, e.Epoch = at, event.Epoch
 	case ReadEvent:
 		e.Read = at
 	case CommitEvent:
@@ -154,34 +171,20 @@ func (c *chronicle) advance(e *invariant.Execution, event Event, at invariant.Mo
 	}
 }
 
-func (c *chronicle) effects(now Snapshot) []invariant.Effect {
-	var effects []invariant.Effect
-	for _, w := range c.scenario.Workers {
-		if w.Effect == "" || slices.ContainsFunc(effects, func(e invariant.Effect) bool { return e.Key == w.Effect }) {
-			continue
-		}
-		effect := invariant.Effect{Key: w.Effect, Applied: c.applied[w.Effect], State: now.effect(w.Effect).State, Drained: c.drained}
-		for _, owner := range c.owners {
-			e := c.executions[owner]
-			if asker, _ := c.scenario.Worker(e.Worker); asker.Effect != w.Effect || !e.Committed.Happened() {
-				continue
-			}
-			if !effect.Committed.Before(e.Committed) {
-				effect.Committed = e.Committed
-			}
-			effect.InMemory = effect.InMemory || e.Stored.EffectsAsked == 0 && !e.Ended.Happened()
-			if e.Ended.Order > effect.Lost.Order {
-				effect.Lost = e.Ended
-			}
-		}
-		effects = append(effects, effect)
+// noteCommit adds what a committed execution that asked for the effect means for it.
+func noteCommit(effect *invariant.Effect, e *invariant.Execution) {
+	if !effect.Committed.Before(e.Committed) {
+		effect.Committed = e.Committed
 	}
-	return effects
+	effect.InMemory = effect.InMemory || e.Stored.EffectsAsked == 0 && !e.Ended.Happened()
+	if e.Ended.Order > effect.Lost.Order {
+		effect.Lost = e.Ended
+	}
 }
 
 // stored looks for each part of owner's commit. A checkpoint and an effect are
 // shared by key, so for a commit another execution's row will do.
-func (s Snapshot) stored(owner engine.Owner, w scenario.Worker, e invariant.Execution) invariant.Stored {
+func (s Snapshot) stored(owner engine.Owner, w scenario.Worker, e *invariant.Execution) invariant.Stored {
 	row, committed := s.execution(owner), e.Committed.Happened()
 	checkpoint := find(s.Checkpoints, func(c CheckpointRow) bool { return c.Job == row.Job && c.Key == row.Key })
 	stored := invariant.Stored{
@@ -190,12 +193,8 @@ func (s Snapshot) stored(owner engine.Owner, w scenario.Worker, e invariant.Exec
 		Execution:    row.State.HasCommitted(),
 		EffectsAsked: e.Stored.EffectsAsked,
 	}
-	if effect := s.effect(w.Effect); effect.Key != "" && (stored.EffectsAsked > 0 || effect.Owner == owner) {
+	if effect := s.Effect(w.Effect); effect.Key != "" && (stored.EffectsAsked > 0 || effect.Owner == owner) {
 		stored.EffectsStored = 1
 	}
 	return stored
-}
-
-func (s Snapshot) effect(key string) EffectRow {
-	return find(s.Effects, func(row EffectRow) bool { return row.Key == key })
 }

@@ -20,7 +20,8 @@ type Step struct {
 	Number int
 	Move   scenario.Move
 	Evidence
-	After Snapshot
+	After    Snapshot
+	Possible []scenario.Move // what the world said would have an effect next
 }
 
 // Last is the latest step.
@@ -57,8 +58,21 @@ func (r *Run) PlayNext(ctx context.Context, world World) (err error) {
 	if step.After, err = world.Snapshot(ctx); err != nil {
 		return err
 	}
+	for _, move := range r.Scenario.Candidates(step.After.Authority, func(actor string) scenario.Point { return step.After.Actor(actor).At }) {
+		if world.Possible(step.After, move) {
+			step.Possible = append(step.Possible, move)
+		}
+	}
 	r.Steps = append(r.Steps, step)
 	return nil
+}
+
+// Possible lists the moves that free play offers after the latest step.
+func (r Run) Possible() []scenario.Move {
+	if r.Last().Number >= scenario.MaxMoves {
+		return nil
+	}
+	return r.Last().Possible
 }
 
 // Summary is the stored result: the resource's value, or how often the provider applied an effect.
@@ -104,10 +118,6 @@ func (r Run) WorkerOf(owner engine.Owner) string {
 		}
 	}
 	return ""
-}
-
-func (s Snapshot) execution(owner engine.Owner) ExecutionRow {
-	return find(s.Executions, func(row ExecutionRow) bool { return row.Owner == owner })
 }
 
 // find returns the first match, or the zero value.

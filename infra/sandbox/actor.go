@@ -3,10 +3,12 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/naive"
 )
 
 // actor is one execution, or one attempt of the relay: a goroutine that sleeps until a move wakes it.
@@ -21,8 +23,9 @@ type actor struct {
 	parked    chan struct{}
 
 	owner                    engine.Owner
-	wrote                    int64  // what the job means to store
-	enqueued                 string // and the key of the effect that goes with it
+	commit                   lab.Event                 // what the job means to store, and the effect that goes with it
+	memory                   string                    // see lab.ActorState
+	skipped                  map[engine.Check][]func() // see naive.Ports
 	retrying, raised, landed bool
 	committed                bool // as far as the worker knows
 }
@@ -55,17 +58,15 @@ func (a *actor) runTo(point scenario.Point) {
 	}
 }
 
-// crash ends the actor where it is parked. It unwinds without reaching a server, so its leases stay.
-func (a *actor) crash() {
-	a.kill()
-	<-a.parked
-	a.committed = false // whatever it knew died with it
-	a.world.note(lab.Event{Kind: lab.CrashEvent, Actor: a.name, Owner: a.owner})
-}
+// underway reports whether there is such an actor, and it has not ended.
+func (a *actor) underway() bool { return a != nil && a.at != scenario.Done }
+
+// passes reports whether the current move lets the actor go on beyond point.
+func (a *actor) passes(point scenario.Point) bool { return point.Before(a.until) }
 
 // pause is the actor's side: it is about to make the call that follows point.
 func (a *actor) pause(point scenario.Point) error {
-	if a.life.Err() == nil && !point.Before(a.until) {
+	if a.life.Err() == nil && !a.passes(point) {
 		a.at = point
 		a.parked <- struct{}{}
 		select {
@@ -97,4 +98,17 @@ func (a *actor) check(err error) error {
 	return err
 }
 
-func (w *world) note(event lab.Event) { w.trace.Events = append(w.trace.Events, event) }
+// note adds an event to the move's evidence, with the code that led to it.
+func (w *world) note(event lab.Event) {
+	w.evidence.Events = append(w.evidence.Events, event)
+	w.recorder.Callers()
+}
+
+// noteNaive records that the code in place of a safeguard has behaved differently from the real code.
+func (w *world) noteNaive(safeguard scenario.Safeguard, variant naive.Variant) {
+	if !slices.Contains(w.evidence.Naive, safeguard) {
+		w.evidence.Naive = append(w.evidence.Naive, safeguard)
+	}
+	w.recorder.Function(variant)
+	w.recorder.Callers()
+}

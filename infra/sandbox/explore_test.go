@@ -1,11 +1,13 @@
 package sandbox_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jobsafety/jobsafety/domain/gate"
@@ -35,21 +37,16 @@ func (r rig) explore(t testing.TB, spec scenario.Spec, bounds scenario.Bounds) e
 	return found
 }
 
-// quickly keeps the suite short. BenchmarkExplore makes the same demand of each scenario's own bounds.
-func quickly(s *scenario.Scenario) scenario.Bounds {
-	bounds := s.Bounds
-	bounds.Switches = min(bounds.Switches, 2)
-	if len(s.Workers) > 1 && (s.HasEffects() || s.Name == "COUNTER_LOSS") {
-		bounds.Switches = 1
-	}
-	return bounds
-}
-
 func TestNoScheduleBreaksTheEngine(t *testing.T) {
 	r := newRig(t)
 	for _, s := range must(scenario.BuiltIn())(t) {
 		t.Run(s.Name, func(t *testing.T) {
-			if found := r.explore(t, s.Spec(gate.Safe, 0), quickly(s)); found.Violating > 0 {
+			found := r.explore(t, s.Spec(gate.Safe, 0), s.Bounds)
+			t.Logf("%d schedules, %d played, in %s", found.Schedules, found.Played, found.Elapsed)
+			if s.Name == "LEASE_OVERRUN" && (found.Schedules != 1397 || found.Played > found.Schedules/10 || !found.Passed()) {
+				t.Errorf("want 1397 schedules, at most a tenth of them played, and a pass: %+v", found.Report())
+			}
+			if found.Violating > 0 {
 				t.Errorf("%d of %d schedules violate %q:\n%s", found.Violating, found.Schedules,
 					found.Counterexample.Invariant, found.Counterexample.Spec.AsScenario().Format())
 			}
@@ -61,7 +58,7 @@ func TestEachMissingSafeguardHasACounterexampleThatReplays(t *testing.T) {
 	r := newRig(t)
 	for _, s := range must(scenario.BuiltIn())(t) {
 		t.Run(s.Name, func(t *testing.T) {
-			found := r.explore(t, s.Spec(gate.Unsafe, 0), quickly(s))
+			found := r.explore(t, s.Spec(gate.Unsafe, 0), s.Bounds)
 			if found.Counterexample == nil {
 				t.Fatalf("none of %d schedules is violating", found.Schedules)
 			}
@@ -119,12 +116,14 @@ func TestACancelledSearchIsIncompleteAndLeavesNothing(t *testing.T) {
 	endless := scenario.Bounds{Workers: 3, Faults: scenario.Unbounded, Switches: scenario.Unbounded, Seconds: 3600}
 	ended := must(explorer.Start(t.Context(), spec, endless))(t)
 	servertest.Eventually(t, "some schedules", func() bool { found, _ := explorer.Latest(spec); return found.Schedules > 20 })
-	if _, err := explorer.Start(t.Context(), spec, endless); !errors.Is(err, explore.ErrBusy) {
-		t.Errorf("a second search gave %v", err)
+	if _, err := explorer.Start(t.Context(), spec.Fork(1), endless); !errors.Is(err, explore.ErrBusy) {
+		t.Errorf("a search of something else gave %v", err)
 	}
-	explorer.Cancel(spec)
+	again := must(explorer.Start(t.Context(), spec, endless))(t) // takes the place of the first
 	<-ended
-	if found, _ := explorer.Latest(spec); found.Complete || found.Running || found.Err != nil {
+	explorer.Cancel(spec)
+	<-again
+	if found, _ := explorer.Latest(spec); found.Complete || found.Running || found.Err != nil || !strings.HasPrefix(found.Conclusion(), "Cancelled") {
 		t.Errorf("it ended as %+v", found.Report())
 	}
 	if n := r.leftovers(t); n != 0 {
@@ -133,8 +132,16 @@ func TestACancelledSearchIsIncompleteAndLeavesNothing(t *testing.T) {
 }
 
 func TestTheMatrixTellsNeededSafeguardsFromOthers(t *testing.T) {
-	catalog := must(scenario.BuiltIn())(t)
-	matrix := must(newRig(t).explorer(t).Matrix(t.Context(), catalog))(t)
+	catalog, explorer := must(scenario.BuiltIn())(t)[:2], newRig(t).explorer(t)
+	gone, hangUp := context.WithCancel(t.Context())
+	matrix := must(explorer.Matrix(gone, catalog))(t)
+	if hangUp(); !matrix.Running || matrix.Played != 0 || matrix.Total != 2*len(scenario.Safeguards()) {
+		t.Errorf("at first it has %d of %d cells, running: %t", matrix.Played, matrix.Total, matrix.Running)
+	}
+	servertest.Eventually(t, "the matrix", func() bool { matrix = must(explorer.Matrix(t.Context(), catalog))(t); return !matrix.Running })
+	if matrix.Err != nil || matrix.Played != matrix.Total {
+		t.Fatalf("it ended with %d of %d cells: %v", matrix.Played, matrix.Total, matrix.Err)
+	}
 	for i, row := range matrix.Rows {
 		held := 0
 		for _, cell := range row {

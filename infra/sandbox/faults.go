@@ -4,19 +4,18 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
-	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
-type heldLease struct {
-	kind  engine.LeaseKind
-	owner engine.Owner
+func holdsALease(now lab.Snapshot, m scenario.Move) bool {
+	owner := now.Actor(m.Actor).Owner
+	return owner != "" && slices.ContainsFunc(now.Keys, func(k lab.RedisKey) bool { return k.Owner == owner })
 }
 
 // expireLeases does what the end of a TTL does: the key is gone. A short PEXPIRE would race with the next move.
-func (w *world) expireLeases(ctx context.Context, worker string) error {
-	a := w.actors[worker]
+func (w *world) expireLeases(ctx context.Context, m scenario.Move) error {
+	a := w.actors[m.Actor]
 	if a == nil {
 		return nil
 	}
@@ -24,7 +23,7 @@ func (w *world) expireLeases(ctx context.Context, worker string) error {
 }
 
 // loseRedis is a restart without persistence, for this world's keys alone.
-func (w *world) loseRedis(ctx context.Context) error {
+func (w *world) loseRedis(ctx context.Context, _ scenario.Move) error {
 	w.note(lab.Event{Kind: lab.LoseCounterEvent})
 	return w.deleteKeys(ctx, func(redisKey) bool { return true })
 }
@@ -39,31 +38,37 @@ func (w *world) deleteKeys(ctx context.Context, chosen func(redisKey) bool) erro
 			return err
 		}
 		if k.Owner != "" {
-			w.expired[heldLease{k.Kind, k.Owner}] = true
 			w.note(lab.Event{Kind: lab.ExpireEvent, Owner: k.Owner, Lease: k.Kind, Token: k.Token})
 		}
 	}
 	return nil
 }
 
+func anEffectWaits(now lab.Snapshot, _ scenario.Move) bool {
+	return slices.ContainsFunc(now.Effects, func(e lab.EffectRow) bool { return e.Waiting })
+}
+
 // expireEffects ends every claim and backoff in the outbox.
-func (w *world) expireEffects(ctx context.Context) error {
+func (w *world) expireEffects(ctx context.Context, _ scenario.Move) error {
 	tag, err := w.host.pool.Exec(ctx, expireEffectsSQL, w.namespace)
 	if tag.RowsAffected() > 0 {
-		w.note(lab.Event{Kind: lab.ExpireEffectsEvent, Value: tag.RowsAffected()})
+		w.note(lab.Event{Kind: lab.ExpireEffectsEvent, Due: int(tag.RowsAffected())})
 	}
 	return err
 }
 
-// noteAuthority reads back what a change made of the authority tables.
-func (w *world) noteAuthority(ctx context.Context, changed error) error {
-	if changed != nil {
-		return changed
-	}
-	rows, err := w.readRows(tape.With(ctx, nil))
-	w.authority = rows.Authority
-	w.note(lab.Event{Kind: lab.AuthorityEvent, Authority: &rows.Authority})
-	return err
+// dropReply makes the provider apply its next operation, and then cut the connection.
+func (w *world) dropReply(context.Context, scenario.Move) error {
+	w.account.DropNextReply()
+	w.note(lab.Event{Kind: lab.DropReplyEvent})
+	return nil
+}
+
+// dropCommitReply makes pausedStore.Commit give a connection error in place of the next commit's success.
+func (w *world) dropCommitReply(context.Context, scenario.Move) error {
+	w.dropsCommitReply = true
+	w.note(lab.Event{Kind: lab.DropCommitReplyEvent})
+	return nil
 }
 
 const expireEffectsSQL = `UPDATE jobsafety_lab.effects SET due_at = created_at

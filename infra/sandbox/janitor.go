@@ -26,7 +26,7 @@ type footprint struct {
 	RedisKeys []string
 }
 
-// janitor vouches for this lab's sandboxes, and removes those that nobody vouches for.
+// janitor keeps extending the expiry of this lab's sandboxes, and removes any lab's that have expired.
 type janitor struct {
 	pool  *pgxpool.Pool
 	redis redis.UniversalClient
@@ -50,11 +50,11 @@ func (j *janitor) adopt(f footprint) {
 	j.live[f.Namespace] = true
 }
 
-// release removes a sandbox now if the servers are fit for it, and otherwise at a later sweep.
-func (j *janitor) release(ctx context.Context, f footprint, fit bool) {
+// release removes a sandbox now if its last call succeeded, and otherwise at a later sweep.
+func (j *janitor) release(ctx context.Context, f footprint, healthy bool) {
 	ctx, done := context.WithTimeout(ctx, sweepLimit)
 	defer done()
-	removed := fit && j.remove(ctx, f) == nil
+	removed := healthy && j.remove(ctx, f) == nil
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -83,7 +83,7 @@ func (j *janitor) sweep(ctx context.Context) error {
 	live, broken := slices.Collect(maps.Keys(j.live)), slices.Clone(j.broken)
 	j.mu.Unlock()
 
-	if _, err := j.pool.Exec(ctx, vouchSQL, live, j.grace()); err != nil {
+	if _, err := j.pool.Exec(ctx, extendSQL, live, j.grace()); err != nil {
 		return err
 	}
 	rows, _ := j.pool.Query(ctx, expiredSQL, sweepBatch) // CollectRows returns the error
@@ -123,7 +123,7 @@ const (
 	// Setting up and clearing away need not wait for the disk. The engine's commits still do.
 	asynchronousSQL = `SELECT set_config('synchronous_commit', 'off', true)`
 
-	vouchSQL   = `UPDATE jobsafety_lab.sandboxes SET expires_at = now() + make_interval(secs => $2) WHERE namespace = ANY ($1)`
+	extendSQL  = `UPDATE jobsafety_lab.sandboxes SET expires_at = now() + make_interval(secs => $2) WHERE namespace = ANY ($1)`
 	expiredSQL = `SELECT namespace, redis_keys FROM jobsafety_lab.sandboxes WHERE expires_at < now() LIMIT $1`
 
 	// Receipts go with their effects.

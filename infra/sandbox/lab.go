@@ -28,7 +28,7 @@ import (
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/provider"
-	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/traffic"
 )
 
 const (
@@ -62,7 +62,7 @@ var (
 // Start migrates the lab's schema and starts its provider. The caller must Close the Lab.
 func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, log *slog.Logger) (*Lab, error) {
 	config := servers.PoolConfig()
-	config.ConnConfig.Tracer, config.AfterConnect = tape.Postgres{}, preferIndexes
+	config.ConnConfig.Tracer, config.AfterConnect = traffic.Postgres{}, preferIndexes
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, l
 	}
 	l.reader = sqlx.NewDb(stdlib.OpenDBFromPool(pool), "pgx")
 	l.redis = servers.NewRedis()
-	l.redis.AddHook(tape.Redis{})
+	l.redis.AddHook(traffic.Redis{})
 	l.transport = &http.Transport{MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute}
 	l.janitor = newJanitor(pool, l.redis, sweep, log)
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/health"
@@ -97,6 +98,22 @@ func TestTheOldestParkedRunMakesWay(t *testing.T) {
 	}
 	if got := must(r.At(t.Context(), "0", spec, 9))(t).Summary(); got != 42 {
 		t.Errorf("the evicted visitor ended with %d", got)
+	}
+}
+
+func TestACrowdWaitsForSlotsAndStaysWithinItsMemory(t *testing.T) {
+	limits := stepper.DefaultLimits()
+	limits.Runs, limits.Bytes = 4, 150<<10
+	r, spec := startRig(t, servertest.Shared(t), limits, sandbox.DefaultSweep), builtIn(t, "LEASE_OVERRUN").Spec(gate.Unsafe, 0)
+	var crowd errgroup.Group
+	for i := range 12 {
+		crowd.Go(func() error { _, err := r.DiffAt(t.Context(), stepper.Visitor(fmt.Sprint(i)), spec, 8); return err })
+	}
+	if err := crowd.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	if live := r.Live(); live < 1 || live > 2 {
+		t.Errorf("%d runs of 8 steps are kept in 150 KiB", live)
 	}
 }
 

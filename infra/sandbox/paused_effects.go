@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
@@ -20,7 +21,8 @@ func (p pausedOutbox) ClaimEffect(_ context.Context, providers []string, ttl tim
 		return engine.Attempt{}, false, err
 	}
 	attempt, found, err := p.real.ClaimEffect(p.life, providers, ttl)
-	event := lab.Event{Kind: lab.ClaimEffectEvent, Effect: attempt.Key, Value: int64(attempt.Number), Missed: err == nil && !found}
+	p.memory += fmt.Sprint(" in doubt ", attempt.InDoubt)
+	event := lab.Event{Kind: lab.ClaimEffectEvent, Effect: attempt.Key, Attempt: attempt.Number, Missed: err == nil && !found}
 	return attempt, found, p.record(event, err)
 }
 
@@ -37,6 +39,12 @@ func (p pausedOutbox) CompleteEffect(_ context.Context, attempt engine.Attempt, 
 type pausedProvider struct {
 	*actor
 	engine.Provider
+}
+
+// Guarantees is no call to a server, but the code that asks for them decides what the relay does next.
+func (p pausedProvider) Guarantees() engine.Guarantees {
+	p.world.recorder.Callers()
+	return p.Provider.Guarantees()
 }
 
 func (p pausedProvider) Send(_ context.Context, id engine.OperationID, body []byte) (engine.Reply, error) {
@@ -61,7 +69,7 @@ func (p pausedProvider) call(kind lab.EventKind, id engine.OperationID, request 
 	err = p.record(lab.Event{Kind: kind, Operation: id, Answer: string(reply.Answer), Missed: account.Dropped() > dropped}, err)
 	for _, line := range account.Ledger()[applied:] {
 		applied++
-		p.world.note(lab.Event{Kind: lab.ApplyEvent, Effect: line.Effect, Operation: line.Operation, Value: int64(applied)})
+		p.world.note(lab.Event{Kind: lab.ApplyEvent, Effect: line.Effect, Operation: line.Operation, Applied: applied})
 	}
 	return reply, err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
-	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/traffic"
 )
 
 // pausedStore parks an actor before its claim and its commit, and records the answers.
@@ -29,7 +29,7 @@ func (p pausedStore) Claim(_ context.Context, e engine.Execution, checks []engin
 		return engine.Claim{}, err
 	}
 	claim, err := p.real.Claim(p.life, e, checks)
-	return claim, p.record(lab.Event{Kind: lab.ClaimEvent, Token: e.Token, Value: claim.Epoch}, err)
+	return claim, p.record(lab.Event{Kind: lab.ClaimEvent, Token: e.Token, Epoch: claim.Epoch}, err)
 }
 
 func (p pausedStore) Commit(_ context.Context, c engine.Commit, checks []engine.Check, write func(*postgres.Tx) error) error {
@@ -41,10 +41,11 @@ func (p pausedStore) Commit(_ context.Context, c engine.Commit, checks []engine.
 	}
 	err := p.real.Commit(p.life, c, checks, write)
 	p.landed = err == nil
-	event := lab.Event{Kind: lab.CommitEvent, Token: c.Token, Value: p.wrote, Effect: p.enqueued}
-	if p.landed && p.world.dropCommitReply { // the engine gets what a broken connection would give it
-		p.world.dropCommitReply, event.Missed, err = false, true, engine.ErrStoreUnavailable
-		tape.Annotate(p.life, "withheld from the worker")
+	event := p.commit
+	event.Kind, event.Token = lab.CommitEvent, c.Token
+	if p.landed && p.world.dropsCommitReply { // the engine gets what a broken connection would give it
+		p.world.dropsCommitReply, event.Missed, err = false, true, engine.ErrStoreUnavailable
+		traffic.Annotate(p.life, "withheld from the worker")
 	}
 	return p.record(event, err)
 }
@@ -55,14 +56,19 @@ func (p pausedStore) compare(during lab.EventKind, e engine.Execution, all, enfo
 	if p.world.Brief {
 		return nil
 	}
-	comparisons, err := p.real.Compare(tape.With(p.life, nil), e, all)
+	comparisons, err := p.real.Compare(traffic.With(p.life, nil), e, all)
 	if err != nil {
 		return p.check(err)
 	}
 	for _, c := range comparisons {
-		p.world.trace.Comparisons = append(p.world.trace.Comparisons, lab.Comparison{
+		p.world.evidence.Comparisons = append(p.world.evidence.Comparisons, lab.Comparison{
 			During: during, Check: c.Check, Values: c.Values, Holds: c.Holds, Enforced: slices.Contains(enforced, c.Check),
 		})
+		if !c.Holds {
+			for _, differs := range p.skipped[c.Check] {
+				differs()
+			}
+		}
 	}
 	return nil
 }
@@ -70,7 +76,8 @@ func (p pausedStore) compare(during lab.EventKind, e engine.Execution, all, enfo
 func (p pausedStore) Floor(_ context.Context, resource string) (engine.Token, error) {
 	floor, err := p.real.Floor(p.life, resource)
 	if err == nil {
-		tape.Annotate(p.life, scenario.TokenText(floor))
+		traffic.Annotate(p.life, scenario.TokenText(floor))
+		p.memory += " floor " + scenario.TokenText(floor)
 	}
 	return floor, p.check(err)
 }
@@ -80,7 +87,7 @@ func (p pausedStore) Settle(_ context.Context, e engine.Execution) (engine.Settl
 		return engine.Settlement{}, err
 	}
 	settled, err := p.real.Settle(p.life, e)
-	return settled, p.record(lab.Event{Kind: lab.SettleEvent, Value: int64(settled.Batches)}, err)
+	return settled, p.record(lab.Event{Kind: lab.SettleEvent, Missed: settled.Batches == 0}, err)
 }
 
 func (p pausedStore) Record(_ context.Context, e engine.Execution) error {

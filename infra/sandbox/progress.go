@@ -6,11 +6,11 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
-	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/traffic"
 )
 
 // checkProgress lets every lease and claim expire, and sees whether newcomers can get on with the work.
-func (w *world) checkProgress(ctx context.Context) error {
+func (w *world) checkProgress(ctx context.Context, _ scenario.Move) error {
 	if err := w.deleteKeys(ctx, func(k redisKey) bool { return k.Owner != "" }); err != nil {
 		return err
 	}
@@ -31,12 +31,12 @@ func (w *world) drainOutbox(ctx context.Context) error {
 	scripted := w.actors[scenario.RelayName]
 	defer func() { w.actors[scenario.RelayName] = scripted }()
 	for range drainRounds {
-		if err := w.expireEffects(ctx); err != nil {
+		if err := w.expireEffects(ctx, scenario.Move{}); err != nil {
 			return err
 		}
-		before := len(w.trace.Events)
+		before := len(w.evidence.Events)
 		w.spawn(scenario.RelayName, (*actor).relay).runTo(scenario.Done)
-		if len(w.trace.Events) <= before+1 { // it found nothing to claim
+		if len(w.evidence.Events) <= before+1 { // it found nothing to claim
 			break
 		}
 	}
@@ -50,14 +50,14 @@ func (w *world) runFreshWorker(ctx context.Context) error {
 		Job: worker.Job, Key: fmt.Sprint(scenario.FreshName, "#", w.probes), Resource: worker.Resource, Authority: scenario.CurrentAuthority(w.authority),
 	}
 	if w.listKeys(request) { // a new write home has a Redis that no scripted worker uses
-		if _, err := w.host.pool.Exec(tape.With(ctx, nil), relistKeysSQL, w.namespace, w.footprint().RedisKeys); err != nil {
+		if _, err := w.host.pool.Exec(traffic.With(ctx, nil), relistKeysSQL, w.namespace, w.footprint().RedisKeys); err != nil {
 			return err
 		}
 	}
-	armed := w.dropCommitReply
-	w.dropCommitReply = false // progress is owed once the faults have stopped
+	armed := w.dropsCommitReply
+	w.dropsCommitReply = false // progress is owed once the faults have stopped
 	w.spawn(scenario.FreshName, func(a *actor) { a.execute(worker, request) }).runTo(scenario.Done)
-	w.dropCommitReply = armed
+	w.dropsCommitReply = armed
 	return nil
 }
 

@@ -21,6 +21,11 @@ func TestLeaseOverrunKeepsTheNewerResult(t *testing.T) {
 	if _, reason := diff.Safe.State("A"); reason != engine.StaleFence {
 		t.Errorf("SAFE: A's token 41 ended with %q, want STALE_FENCE", reason)
 	}
+	// The claim would refuse A too, so the token comparison is asked for by name.
+	byToken := lab.Comparison{During: lab.CommitEvent, Check: engine.CheckFence, Values: "41 > 42", Enforced: true}
+	if compared := diff.Safe.Steps[8].Comparisons; !slices.Contains(compared, byToken) {
+		t.Errorf("SAFE: PostgreSQL did not find 41 > 42 false: %+v", compared)
+	}
 	if got := diff.Safe.Summary(); got != 42 {
 		t.Errorf("SAFE: stored %d, want B's 42", got)
 	}
@@ -115,7 +120,7 @@ func TestEvidenceShowsWhatWasSentAndAnswered(t *testing.T) {
 		step           lab.Step
 		command, reply string
 	}{
-		{fence.Safe.Steps[1], "<acquire.lua>", `"41"`},
+		{fence.Safe.Steps[1], "<both.lua>", `"41"`},
 		{fence.Safe.Steps[2], "SELECT value", "SELECT 1: 0"},
 		{fence.Safe.Steps[8], "(41, 1) > (r.fence", "STALE_FENCE"},
 		{fence.Safe.Steps[8], "COMMIT", "not run"},

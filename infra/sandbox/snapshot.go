@@ -12,13 +12,14 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
 var errLost = errors.New("a server has lost part of the sandbox")
 
 // Snapshot implements [lab.World].
 func (w *world) Snapshot(ctx context.Context) (lab.Snapshot, error) {
-	return guard(ctx, w, func(ctx context.Context) (lab.Snapshot, error) {
+	return attempt(ctx, w, func(ctx context.Context) (lab.Snapshot, error) {
 		snapshot, err := w.readRows(ctx)
 		if err != nil {
 			return snapshot, err
@@ -27,9 +28,22 @@ func (w *world) Snapshot(ctx context.Context) (lab.Snapshot, error) {
 		for _, k := range keys {
 			snapshot.Keys = append(snapshot.Keys, k.RedisKey)
 		}
-		snapshot.Ledger = w.account.Ledger()
+		snapshot.Ledger, snapshot.DropsReply = w.account.Ledger(), w.account.DropsNextReply()
+		snapshot.Actors, snapshot.DropsCommitReply, snapshot.Nonces = w.actorStates(), w.dropsCommitReply, w.nonces
 		return snapshot, err
 	})
+}
+
+func (w *world) actorStates() (states []lab.ActorState) {
+	for _, name := range w.Scenario.Actors(scenario.RunTo) {
+		switch a := w.actors[name]; {
+		case a.underway():
+			states = append(states, lab.ActorState{Name: name, At: a.at, Owner: a.owner, Memory: a.memory})
+		case a != nil && name != scenario.RelayName:
+			states = append(states, lab.ActorState{Name: name, At: a.at, Owner: a.owner, Committed: a.committed})
+		}
+	}
+	return states
 }
 
 func (w *world) readRows(ctx context.Context) (snapshot lab.Snapshot, err error) {
@@ -87,7 +101,9 @@ const snapshotSQL = `SELECT to_json(snapshot) FROM (SELECT
      SELECT job, key, owner, outcome IS NOT NULL AS done
        FROM jobsafety_lab.ticks WHERE namespace = $1 AND owner IS NOT NULL) t) AS checkpoints,
   (SELECT json_agg(t ORDER BY id) FROM (
-     SELECT id, effect_key AS key, owner, state, attempts, receipt
+     SELECT id, effect_key AS key, owner, state, attempts, receipt,
+            state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN') AND due_at <= now() AS due,
+            state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN') AND due_at > now() AS waiting
        FROM jobsafety_lab.effects LEFT JOIN jobsafety_lab.receipts USING (namespace, operation_id)
       WHERE namespace = $1) t) AS effects,
   (SELECT to_json(t) FROM (

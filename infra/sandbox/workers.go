@@ -13,7 +13,7 @@ import (
 	"github.com/jobsafety/jobsafety/infra/internal/webhook"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/naive"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/provider"
-	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/traffic"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // ports wires an actor to the real adapters, through the pauses, less the run's missing safeguards.
 func (a *actor) ports(request engine.Request) naive.Ports {
 	w := a.world
-	client := webhook.Provider{URL: w.account.URL, Transport: tape.HTTP{Next: w.host.transport}}
+	client := webhook.Provider{URL: w.account.URL, Transport: traffic.HTTP{Next: w.host.transport}}
 	if w.Scenario.Provider == scenario.CarefulProvider {
 		client.LookupURL, client.DeduplicatesFor = w.account.URL+"/{id}", 2*forever
 	}
@@ -36,20 +36,28 @@ func (a *actor) ports(request engine.Request) naive.Ports {
 		Provider: pausedProvider{a, client},
 		Finish:   a.enqueueInCommit,
 		LeaseTTL: forever,
-		Nonce:    func() string { return w.draw("nonce") },
+		Nonce:    a.nonce,
+		Differs:  w.noteNaive,
 	}.Without(w.Without)
+}
+
+func (a *actor) nonce() string {
+	a.world.nonces++
+	nonce := a.world.draw("nonce")
+	a.memory += " nonce " + nonce
+	return nonce
 }
 
 // work is a scripted worker's life.
 func (a *actor) work() {
 	worker, _ := a.world.Scenario.Worker(a.name)
-	a.execute(worker, a.world.Scenario.RequestOf(worker))
+	a.execute(worker, a.world.Scenario.RequestOf(worker, a.world.authority.RegionEpoch))
 }
 
 // execute makes one execution on the real coordinator.
 func (a *actor) execute(worker scenario.Worker, request engine.Request) {
 	ports := a.ports(request)
-	a.owner = engine.Owner(a.world.draw(a.name))
+	a.owner, a.skipped = engine.Owner(a.world.draw(a.name)), ports.Skipped
 	coordinator := engine.Coordinator[*postgres.Tx]{
 		Leases: ports.Leases, Store: ports.Store, LeaseTTL: ports.LeaseTTL,
 		NewOwner: func() engine.Owner { return a.owner }, RecordContention: true,
@@ -71,11 +79,11 @@ func (a *actor) summarize(ctx context.Context, run *engine.Run[*postgres.Tx], wo
 	if err := a.record(lab.Event{Kind: lab.ReadEvent, Value: read}, err); err != nil {
 		return err
 	}
-	tape.Annotate(ctx, strconv.FormatInt(read, 10))
+	traffic.Annotate(ctx, strconv.FormatInt(read, 10))
 
-	a.wrote = worker.Write.Apply(read, run.Execution().Token)
+	a.commit.Value, a.commit.Writes = worker.Write.Apply(read, run.Execution().Token), worker.Write != scenario.Write{} || read != 0
 	write := func(tx *postgres.Tx) error {
-		_, err := tx.Exec(ctx, writeSummarySQL, a.world.namespace, worker.Resource, a.wrote, string(a.owner))
+		_, err := tx.Exec(ctx, writeSummarySQL, a.world.namespace, worker.Resource, a.commit.Value, string(a.owner))
 		return err
 	}
 	if worker.Effect == "" {
@@ -90,7 +98,7 @@ func (a *actor) summarize(ctx context.Context, run *engine.Run[*postgres.Tx], wo
 
 // enqueueInCommit makes the effect part of the commit: both land, or neither does.
 func (a *actor) enqueueInCommit(ctx context.Context, run *engine.Run[*postgres.Tx], write func(*postgres.Tx) error, effect engine.Effect) error {
-	a.enqueued = effect.Key
+	a.commit.Effect = effect.Key
 	return run.Commit(ctx, func(tx *postgres.Tx) error {
 		if err := write(tx); err != nil {
 			return err

@@ -20,7 +20,7 @@ import (
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/naive"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/provider"
-	"github.com/jobsafety/jobsafety/infra/sandbox/internal/tape"
+	"github.com/jobsafety/jobsafety/infra/sandbox/internal/traffic"
 )
 
 // world implements [lab.World]. One goroutine at a time is awake in it, the
@@ -33,20 +33,19 @@ type world struct {
 	account   *provider.Account
 	keys      atomic.Pointer[[]redisKey] // Close reads it, perhaps while an abandoned move adds to it
 
-	// life carries the tape, and ends with the world. Actors use it in place of
+	// life carries the recorder, and ends with the world. Actors use it in place of
 	// the engine's contexts, whose deadlines would run on while they are parked.
-	life context.Context
-	end  context.CancelFunc
-	tape *tape.Tape
+	life     context.Context
+	end      context.CancelFunc
+	recorder *traffic.Recorder
 
-	actors          map[string]*actor // the latest execution of each
-	drawn           map[string]bool
-	expired         map[heldLease]bool
-	authority       invariant.Authority
-	dropCommitReply bool
-	probes          int
-	trace           lab.Evidence
-	fault           error // the first failure that no move asked for
+	actors           map[string]*actor // the latest execution of each
+	drawn            map[string]bool
+	authority        invariant.Authority
+	dropsCommitReply bool
+	probes, nonces   int
+	evidence         lab.Evidence
+	fault            error // the first failure that no move asked for
 
 	broken bool // only the mover touches this
 }
@@ -61,29 +60,29 @@ type redisKey struct {
 func (l *Lab) Open(ctx context.Context, spec scenario.Spec) (lab.World, error) {
 	w := &world{
 		Spec: spec, host: l, namespace: strings.ToLower(rand.Text()[:12]),
-		authority: spec.Scenario.StartingAuthority(), actors: map[string]*actor{}, drawn: map[string]bool{}, expired: map[heldLease]bool{},
+		authority: spec.Scenario.StartingAuthority(), actors: map[string]*actor{}, drawn: map[string]bool{},
 	}
 	if !spec.Brief {
-		w.tape = &tape.Tape{}
+		w.recorder = &traffic.Recorder{}
 	}
 	w.store = &postgres.Store{Pool: l.pool, Schema: postgres.Lab, Namespace: w.namespace, TransactionLimit: transactionLimit}
 	w.account = l.provider.Open(w.namespace, spec.Scenario.Provider)
-	w.life, w.end = context.WithCancel(tape.With(context.WithoutCancel(ctx), w.tape))
+	w.life, w.end = context.WithCancel(traffic.With(context.WithoutCancel(ctx), w.recorder))
 	w.keys.Store(new([]redisKey))
 	for _, worker := range spec.Scenario.Workers {
-		w.listKeys(spec.Scenario.RequestOf(worker))
+		w.listKeys(spec.Scenario.RequestOf(worker, spec.Scenario.RegionEpoch))
 	}
 	l.janitor.adopt(w.footprint())
 
-	if _, err := guard(ctx, w, func(ctx context.Context) (struct{}, error) { return struct{}{}, w.seed(ctx) }); err != nil {
+	if _, err := attempt(ctx, w, func(ctx context.Context) (struct{}, error) { return struct{}{}, w.seed(ctx) }); err != nil {
 		w.Close(ctx)
 		return nil, err
 	}
 	return w, nil
 }
 
-// guard is watch for a world, which any failure breaks for good.
-func guard[T any](ctx context.Context, w *world, call func(context.Context) (T, error)) (T, error) {
+// attempt runs the call. A failure marks the world unusable.
+func attempt[T any](ctx context.Context, w *world, call func(context.Context) (T, error)) (T, error) {
 	value, err := watch(ctx, w.host, call)
 	w.broken = w.broken || err != nil
 	return value, err
@@ -98,7 +97,7 @@ func (w *world) Close(ctx context.Context) {
 
 // leases is a region's own Redis: a second region is a second prefix.
 func (w *world) leases(region string) redislease.Leases {
-	return redislease.Leases{Client: w.host.redis, Prefix: w.prefix() + ":" + region}
+	return redislease.New(w.host.redis, w.prefix()+":"+region)
 }
 
 func (w *world) prefix() string { return string(postgres.Lab) + ":" + w.namespace }

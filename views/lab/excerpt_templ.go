@@ -34,7 +34,7 @@ func StepSources(step lab.Step) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if refs := source.Behind(step.Events); len(refs) > 0 {
+		if refs := source.Ran(step); len(refs) > 0 {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p class=\"step-sources\"><span class=\"muted\">Code that ran:</span> ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -14,15 +14,16 @@ func Describe(s *scenario.Scenario, b scenario.Bounds) []string {
 	if b.Switches < scenario.Unbounded {
 		lines[0] += fmt.Sprintf(" with at most %d switches away from one that could go on", b.Switches)
 	}
-	if plan.faults == nil || b.Faults == 0 {
+	faults, followUps := plan.ofClass(scenario.Fault), plan.ofClass(scenario.FollowUp)
+	if len(faults) == 0 || b.Faults == 0 {
 		lines = append(lines, "Faults: none")
 	} else {
-		lines = append(lines, fmt.Sprintf("Faults: up to %d of these, each at any point: %s", min(b.Faults, len(plan.faults)), listed(plan.faults)))
+		lines = append(lines, fmt.Sprintf("Faults: up to %d of these, each at any point: %s", min(b.Faults, len(faults)), listed(faults)))
 	}
-	if plan.sequels != nil {
-		lines = append(lines, "Also, wherever possible: "+listed(plan.sequels))
+	if len(followUps) > 0 {
+		lines = append(lines, "Also, wherever possible: "+listed(followUps))
 	}
-	return append(lines, fmt.Sprintf("Progress is checked from every state in which a schedule ends. The search stops after %d s", b.Seconds))
+	return append(lines, fmt.Sprintf("The script itself is played too. Progress is checked from every state in which a schedule ends. The search stops after %d s", b.Seconds))
 }
 
 func listed(moves []scenario.Move) string {

@@ -18,10 +18,10 @@ import (
 // keptSearches bounds the results that an Explorer remembers.
 const keptSearches = 16
 
-// playLimit bounds the time that one schedule or script may take.
+// playLimit bounds the time that one path or script may take.
 const playLimit = 30 * time.Second
 
-// ErrBusy means that a search is running already.
+// ErrBusy means that a search of something else is running.
 var ErrBusy = errors.New("one search runs at a time")
 
 // Explorer plays every ordering of a scenario, one search at a time.
@@ -34,23 +34,26 @@ type Explorer struct {
 	closed   bool
 	running  sync.WaitGroup
 
-	matrix matrixCache
+	matrix     Matrix
+	stopMatrix context.CancelFunc // nil until the matrix is first asked for
 }
 
 type startedSearch struct {
 	*search
 	key    searchKey
 	cancel context.CancelFunc
+	ended  chan struct{}
 }
 
 // New returns an Explorer that runs only what gate admits. The caller must Close it.
 func New(worlds lab.Worlds, gate gate.Gate) *Explorer { return &Explorer{worlds: worlds, gate: gate} }
 
-// Start begins a search in the background, in place of any earlier one of spec. Its channel closes at the end.
+// Start begins a search in the background, in place of any earlier one of spec, which it stops. Its channel closes at the end.
 func (e *Explorer) Start(ctx context.Context, spec scenario.Spec, bounds scenario.Bounds) (<-chan struct{}, error) {
 	if err := e.gate.Admit(spec.Mode()); err != nil {
 		return nil, err
 	}
+	e.Cancel(spec)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
@@ -60,17 +63,17 @@ func (e *Explorer) Start(ctx context.Context, spec scenario.Spec, bounds scenari
 		return nil, fmt.Errorf("%w: %s is being explored; wait for it, or cancel it on its page, to which every explorer page links", ErrBusy, e.searches[n].key.Scenario)
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	started := startedSearch{newSearch(e.worlds, spec, bounds), keyOf(spec), cancel}
+	started := startedSearch{newSearch(e.worlds, spec, bounds), keyOf(spec), cancel, make(chan struct{})}
 	e.searches = slices.DeleteFunc(e.searches, func(s startedSearch) bool { return s.key == started.key })
 	e.searches = append(e.searches[max(0, len(e.searches)+1-keptSearches):], started)
 
-	ended := make(chan struct{})
 	e.running.Go(func() {
-		defer close(ended)
+		defer close(started.ended)
 		defer cancel()
 		started.run(ctx)
+		started.graph = nil // the result is kept, and the graph may be large
 	})
-	return ended, nil
+	return started.ended, nil
 }
 
 // Latest is the state of the last search of spec, if there was one.
@@ -81,10 +84,11 @@ func (e *Explorer) Latest(spec scenario.Spec) (Exploration, bool) {
 	return Exploration{}, false
 }
 
-// Cancel stops the search of spec, which keeps what it has found.
+// Cancel stops the search of spec, which keeps what it has found. It returns when the search has ended.
 func (e *Explorer) Cancel(spec scenario.Spec) {
 	if s := e.find(spec); s.search != nil {
 		s.cancel()
+		<-s.ended
 	}
 }
 
@@ -99,12 +103,15 @@ func (e *Explorer) find(spec scenario.Spec) startedSearch {
 	return startedSearch{}
 }
 
-// Close stops the search that is running, and waits for it.
+// Close stops the search and the matrix, and waits for them.
 func (e *Explorer) Close() {
 	e.mu.Lock()
 	e.closed = true
 	for _, s := range e.searches {
 		s.cancel()
+	}
+	if e.stopMatrix != nil {
+		e.stopMatrix()
 	}
 	e.mu.Unlock()
 	e.running.Wait()

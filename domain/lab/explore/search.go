@@ -1,7 +1,10 @@
 package explore
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,147 +13,264 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
-// searchers is how many schedules are played at once. It leaves the lab's other visitors some connections.
-const searchers = 8
+const (
+	// searchers is how many sandboxes a search uses at once. It leaves the lab's other visitors some connections.
+	searchers = 4
+	// publishEvery separates the updates of a running search's counts.
+	publishEvery = 200 * time.Millisecond
+)
 
-// Exploration is the state of a search, finished or not.
-type Exploration struct {
-	Spec   scenario.Spec
-	Bounds scenario.Bounds
+var errUnrepeatable = errors.New("the same moves led to another state, so the search cannot be trusted")
 
-	Schedules, Violating int
-	Elapsed              time.Duration
-	Running              bool
-	Complete             bool // every schedule within the bounds was played
-	Err                  error
-	Counterexample       *Counterexample
-}
-
-// Counterexample is the violating schedule that takes the fewest calls, cut off at its violation.
-type Counterexample struct {
-	Spec      scenario.Spec
-	Invariant invariant.Name
-	calls     int
-}
-
-func (c *Counterexample) shorterThan(other *Counterexample) bool {
-	switch {
-	case other == nil:
-		return true
-	case c.calls != other.calls:
-		return c.calls < other.calls
-	case len(c.Spec.Moves) != len(other.Spec.Moves):
-		return len(c.Spec.Moves) < len(other.Spec.Moves)
-	}
-	return scenario.JoinMoves(c.Spec.Moves) < scenario.JoinMoves(other.Spec.Moves) // so that every search finds the same one
-}
-
-// search is a depth-first walk. A goroutine cannot be forked, so each schedule
-// is played from the start in a world of its own: a known prefix, and then
-// always the first option, while the others become new prefixes. The stack of
-// those grows with a schedule's length, and not with their number.
+// search completes a graph. A goroutine cannot be forked, so each searcher opens a
+// sandbox and replays a known path up to a move that is not known yet. It plays that,
+// and goes on to the next unknown move until none is left ahead of it.
 type search struct {
 	worlds lab.Worlds
+	spec   scenario.Spec
 	plan   plan
 	began  time.Time
-	proven provenStates
 
-	mu       sync.Mutex
-	changed  *sync.Cond
-	prefixes [][]scenario.Move
-	playing  int
-	stopped  bool
-	found    Exploration
+	mu        sync.Mutex // guards the graph and what follows
+	learned   *sync.Cond
+	graph     *graph
+	taken     map[errand]bool
+	played    int
+	published time.Time
+	script    *Counterexample // if the script itself violates
+
+	foundMu sync.Mutex // of its own, so that a page never waits for a walk through the graph
+	found   Exploration
+}
+
+// errand is roughly an unknown move. It keeps two searchers from setting out for the same one.
+type errand struct {
+	move   scenario.Move
+	before state
 }
 
 func newSearch(worlds lab.Worlds, spec scenario.Spec, bounds scenario.Bounds) *search {
 	s := &search{
-		worlds: worlds, plan: newPlan(spec.AsScenario(), bounds), began: time.Now(), prefixes: [][]scenario.Move{nil},
-		found: Exploration{Spec: spec, Bounds: bounds, Running: true, Complete: true},
+		worlds: worlds, spec: spec, plan: newPlan(spec.AsScenario(), bounds), began: time.Now(), taken: map[errand]bool{},
+		found: Exploration{Spec: spec, Bounds: bounds, Running: true},
 	}
-	s.changed = sync.NewCond(&s.mu)
+	s.learned = sync.NewCond(&s.mu)
 	return s
 }
 
-// run searches until it is complete, ctx ends or its time is up. Schedules that are being played are finished first.
+// run searches until it is complete, ctx ends or its time is up. The sandboxes that are open finish their paths first.
 func (s *search) run(ctx context.Context) {
 	timed, done := context.WithTimeout(ctx, s.plan.Limit())
 	defer done()
-	defer context.AfterFunc(timed, func() { s.stop(nil) })()
-
-	var group sync.WaitGroup
-	for range searchers {
-		group.Go(func() {
-			for prefix, ok := s.take(); ok; prefix, ok = s.take() {
-				s.finish(s.play(context.WithoutCancel(ctx), prefix))
-			}
-		})
+	errs := make([]error, searchers)
+	if errs[0] = s.playScript(ctx); errs[0] == nil {
+		var group sync.WaitGroup
+		for i := range searchers {
+			group.Go(func() {
+				if errs[i] = s.work(timed); errs[i] != nil {
+					done()
+				}
+			})
+		}
+		group.Wait()
+		s.publish(true)
 	}
-	group.Wait()
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.found.Running, s.found.Elapsed = false, time.Since(s.began)
-	s.found.Complete = s.found.Complete && len(s.prefixes) == 0 && s.found.Err == nil
+	s.foundMu.Lock()
+	defer s.foundMu.Unlock()
+	f := &s.found
+	f.Running, f.Elapsed, f.Err = false, time.Since(s.began), cmp.Or(errs...)
+	f.Complete = f.Err == nil && s.graph.root.complete
+	f.Cancelled = !f.Complete && ctx.Err() != nil
+	f.TooLarge = f.Err == nil && !f.Complete && len(s.graph.nodes) >= maxStates
 }
 
-func (s *search) stop(err error) {
+// playScript plays the moves as they were written, since the bounds may exclude that very order.
+func (s *search) playScript(ctx context.Context) error {
+	run, err := playWhole(context.WithoutCancel(ctx), s.worlds, s.spec)
+	if err != nil {
+		return err
+	}
+	for step := range run.Steps {
+		if j := run.Until(step).Judge(); j.Verdict == invariant.Violated {
+			s.script = &Counterexample{s.spec.Fork(step), j.Violations[0].Invariant}
+			break
+		}
+	}
+	s.graph, s.played = newGraph(s.plan, s.worlds, s.spec, run.Steps[0].After), 1
+	return nil
+}
+
+func (s *search) work(ctx context.Context) error {
+	for {
+		path, errand := s.take(ctx)
+		if path == nil {
+			return nil
+		}
+		err := s.play(ctx, path, errand)
+		s.mu.Lock()
+		s.played++
+		s.learned.Broadcast()
+		s.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		s.publish(false)
+	}
+}
+
+func (s *search) interrupted(ctx context.Context) func() bool {
+	return func() bool { return ctx.Err() != nil || len(s.graph.nodes) >= maxStates }
+}
+
+// take waits for a path to an unknown move that no other searcher is heading for. It returns nil at the end.
+func (s *search) take(ctx context.Context) (path []hop, chosen errand) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stopped = true; s.found.Err == nil {
-		s.found.Err = err
+	free := func(h hop) bool {
+		chosen = errand{h.edge.move, h.from.state}
+		if p := s.graph.known.partOf(chosen.move.Actor); p >= 0 {
+			chosen.before = chosen.before.only(1 << p)
+		}
+		return !s.taken[chosen]
 	}
-	s.changed.Broadcast()
+	for {
+		if path = s.graph.pathToUnknown(s.graph.root, free, s.interrupted(ctx)); path != nil {
+			s.taken[chosen] = true
+			return path, chosen
+		}
+		if len(s.taken) == 0 {
+			return nil, chosen
+		}
+		s.learned.Wait()
+	}
+}
+
+// play takes one sandbox along path, and then along the paths to further unknown moves.
+func (s *search) play(searching context.Context, path []hop, taken errand) error {
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.taken, taken)
+	}()
+	ctx := context.WithoutCancel(searching)
+	opening, done := context.WithTimeout(ctx, playLimit)
+	defer done()
+	spec := s.spec.Fork(0)
+	spec.Brief = true
+	world, err := s.worlds.Open(opening, spec)
+	if err != nil {
+		return err
+	}
+	defer world.Close(ctx)
+
+	for path != nil {
+		last := path[len(path)-1]
+		if err := s.discover(ctx, world, path); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		s.graph.follow(last.from, last.edge)
+		path = s.graph.pathToUnknown(last.edge.to, func(hop) bool { return true }, s.interrupted(searching))
+		s.mu.Unlock()
+	}
+	return nil
+}
+
+// discover plays a path and learns what its last move does. The moves before
+// that are known, and a world that answers them differently fails the search.
+func (s *search) discover(ctx context.Context, world lab.World, path []hop) error {
+	ctx, done := context.WithTimeout(ctx, playLimit)
+	defer done()
+	known, last := path[:len(path)-1], path[len(path)-1]
+	for _, h := range known {
+		evidence, err := world.Play(ctx, h.edge.move)
+		if err != nil {
+			return err
+		}
+		if !slices.Equal(evidence.Events, h.edge.via.events) {
+			return errUnrepeatable
+		}
+	}
+	var before observation
+	if len(known) > 0 {
+		snapshot, err := world.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		before = observe(snapshot, s.plan.actors)
+	}
+	evidence, err := world.Play(ctx, last.edge.move)
+	if err != nil {
+		return err
+	}
+	snapshot, err := world.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	after := observe(snapshot, s.plan.actors)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	k, from := s.graph.known, last.from.state
+	if k.recall(from, last.edge.move) == nil { // another searcher may have been faster
+		k.learn(from, last.edge.move, evidence.Events, after)
+	}
+	if t := k.recall(from, last.edge.move); !k.matches(from, before) || !k.matches(from.with(t.parts, t.after), after) {
+		return errUnrepeatable
+	}
+	return nil
+}
+
+// publish updates what state returns.
+func (s *search) publish(final bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !final && time.Since(s.published) < publishEvery {
+		return
+	}
+	covered, shortest := s.graph.covered(), s.state().Counterexample
+	if s.graph.broken && (final || shortest == nil) {
+		shortest = s.graph.counterexample()
+	}
+	if shortest == nil && final {
+		shortest = s.script
+	}
+	if shortest != nil && covered.violating == 0 { // the script's own order, or one that has not been followed to its end
+		covered = tally{covered.schedules + 1, 1}
+	}
+	s.published = time.Now()
+
+	s.foundMu.Lock()
+	defer s.foundMu.Unlock()
+	f := &s.found
+	f.Schedules, f.Violating, f.Played = covered.schedules, covered.violating, s.played
+	f.Counterexample, f.FaultFired = shortest, s.graph.faultFired
 }
 
 func (s *search) state() Exploration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.foundMu.Lock()
+	defer s.foundMu.Unlock()
 	found := s.found
 	if found.Running {
-		found.Complete, found.Elapsed = false, time.Since(s.began)
+		found.Elapsed = time.Since(s.began)
 	}
 	return found
 }
 
-func (s *search) take() (prefix []scenario.Move, ok bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for len(s.prefixes) == 0 && s.playing > 0 && !s.stopped {
-		s.changed.Wait()
-	}
-	if len(s.prefixes) == 0 || s.stopped {
-		return nil, false
-	}
-	last := len(s.prefixes) - 1
-	prefix, s.prefixes = s.prefixes[last], s.prefixes[:last]
-	s.playing++
-	return prefix, true
-}
-
-// played is one schedule's result, and the prefixes that branch off it.
-type played struct {
-	branches       [][]scenario.Move
-	counterexample *Counterexample
-	cut            bool // it grew longer than a script may be
-}
-
-func (s *search) finish(result played, err error) {
+// playWhole plays a script for its verdicts alone.
+func playWhole(ctx context.Context, worlds lab.Worlds, spec scenario.Spec) (lab.Run, error) {
+	ctx, done := context.WithTimeout(ctx, playLimit)
+	defer done()
+	spec.Brief = true
+	world, err := worlds.Open(ctx, spec)
 	if err != nil {
-		s.stop(err)
+		return lab.Run{}, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	defer s.changed.Broadcast()
-	if s.playing--; err != nil {
-		return
+	defer world.Close(context.WithoutCancel(ctx))
+	run := lab.Run{Spec: spec}
+	for err == nil && len(run.Steps) <= len(run.Moves) {
+		err = run.PlayNext(ctx, world)
 	}
-	s.prefixes = append(s.prefixes, result.branches...)
-	s.found.Schedules++
-	s.found.Complete = s.found.Complete && !result.cut
-	if c := result.counterexample; c != nil {
-		if s.found.Violating++; c.shorterThan(s.found.Counterexample) {
-			s.found.Counterexample = c
-		}
-	}
+	return run, err
 }

@@ -3,6 +3,7 @@ package narrate
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
@@ -24,7 +25,7 @@ const (
 
 // IsHeadline reports whether the fact is worth showing even when it has not changed.
 func (f Fact) IsHeadline() bool {
-	return f.Name == summaryFact || f.Name == fenceFact || f.Name == appliedFact
+	return strings.HasPrefix(f.Name, summaryFact) || strings.HasPrefix(f.Name, fenceFact) || f.Name == appliedFact
 }
 
 // Change is a fact before and after the latest step.
@@ -98,11 +99,7 @@ func (f *factList) business() {
 			f.add(lab.Database, summaryFact+f.of(s.Resource), "%d", s.Value)
 		}
 	}
-	rows := f.now.Resources
-	if main := f.run.Scenario.Resource; find(rows, func(row lab.ResourceRow) bool { return row.Resource == main }).Resource == "" {
-		rows = append([]lab.ResourceRow{{Resource: main}}, rows...)
-	}
-	for _, row := range rows {
+	for _, row := range fenceRows(f.run) {
 		f.add(lab.Database, fenceFact+f.of(row.Resource), "%s", scenario.TokenText(row.Fence))
 		f.add(lab.Database, "claim"+f.of(row.Resource), "%s", f.holder(row.ClaimedOwner, row.ClaimedToken))
 	}

@@ -20,22 +20,29 @@ type Message struct {
 	Layer lab.Layer // "" makes it a note on the actor
 	Text  string
 	Tone  trace.Tone
+
+	first, last int // the events of its step that it stands for
 }
+
+// Covers reports whether the message stands for the event with this index in its step.
+func (m Message) Covers(event int) bool { return m.Kind != "" && m.first <= event && event <= m.last }
 
 // Messages narrates a step. Calls that belong together become one message.
 func Messages(r lab.Run, number int) []Message {
 	step := r.Steps[number]
 	var messages []Message
-	for _, e := range step.Events {
+	for i, e := range step.Events {
 		m := describe(e)
+		m.first, m.last = i, i
 		if e.Kind == lab.AuthorityEvent {
-			m.Text = describeChange(r.Steps[number-1].After.Authority, *e.Authority)
+			m.Text = describeChange(r.Steps[number-1].After.Authority, e.Authority)
 		}
 		if n := len(messages) - 1; n >= 0 {
 			if e.Kind == lab.RaiseEvent && !e.Missed && messages[n].Kind == lab.ClaimEvent {
 				messages[n].Tone = trace.Fault // that refusal was a symptom, not a safeguard at work
 			}
-			if merged, ok := merge(messages[n], m, e); ok {
+			if merged, ok := merge(messages[n], m, step.Events[i-1], e); ok {
+				merged.first, merged.last = messages[n].first, i
 				messages[n] = merged
 				continue
 			}
@@ -57,8 +64,25 @@ func Story(r lab.Run, number int) string {
 	return strings.Join(texts, "; ")
 }
 
-// Decisive is the message that a step is mainly about: its last, other than a release.
+// Decisive is the message that a step is mainly about: the one that broke a rule, if any did.
 func Decisive(r lab.Run, number int) Message {
+	violations := r.Judge().Violations
+	for _, m := range Messages(r, number) {
+		if breaksARule(r, violations, number, m) {
+			return m
+		}
+	}
+	return lastMessage(r, number)
+}
+
+func breaksARule(r lab.Run, violations []invariant.Violation, number int, m Message) bool {
+	return slices.ContainsFunc(violations, func(v invariant.Violation) bool {
+		return v.Cause.Step == number && m.Covers(r.EventIndex(v.Cause))
+	})
+}
+
+// lastMessage is a step's last message other than a release.
+func lastMessage(r lab.Run, number int) Message {
 	messages := Messages(r, number)
 	for _, m := range slices.Backward(messages) {
 		if m.Kind != lab.ReleaseEvent {
@@ -76,20 +100,29 @@ func LayerOf(r lab.Run, number int) lab.Layer {
 	if r.Steps[number].Move.Actor == scenario.RelayName {
 		return lab.External
 	}
-	if layer := Decisive(r, number).Layer; layer != "" {
+	if layer := lastMessage(r, number).Layer; layer != "" {
 		return layer
 	}
 	return layers[r.Steps[number].Move.Verb.Role()]
 }
 
-func merge(first, second Message, e lab.Event) (Message, bool) {
+// merge joins the message of e to that of the previous event, if they belong together.
+func merge(first, second Message, previous, e lab.Event) (Message, bool) {
 	switch {
 	case first.Kind == lab.LeadEvent && e.Kind == lab.AcquireEvent && e.Reason == "":
 		second.Text = fmt.Sprintf("both leases, token %d", e.Token)
 	case first.Kind == lab.ClaimEvent && e.Kind == lab.ReadEvent:
 		second.Kind, second.Text = lab.ClaimEvent, first.Text+", "+second.Text
 	case first.Kind == lab.ReleaseEvent && e.Kind == lab.ReleaseEvent:
-		second.Text = either(e.Missed, "release both", "nothing to release")
+		switch resourceGone := previous.Missed; {
+		case resourceGone && e.Missed:
+			second.Text = "nothing to release"
+		case resourceGone:
+		case e.Missed:
+			second.Text = first.Text
+		default:
+			second.Text = "release both"
+		}
 	case first.Kind == lab.ExpireEvent && e.Kind == lab.ExpireEvent && first.Owner == e.Owner: // the resource lease comes second, and speaks for both
 	case first.Kind == lab.LoseCounterEvent && e.Kind == lab.ExpireEvent:
 		return first, true
@@ -114,7 +147,7 @@ func describe(e lab.Event) Message {
 			m.Text = "lease"
 		}
 	case lab.RaiseEvent:
-		say(lab.Coordination, "raise above %d: %s", e.Value, either(e.Missed, fmt.Sprint("token ", e.Token), "lease is gone"))
+		say(lab.Coordination, "raise above %d: %s", e.Floor, either(e.Missed, fmt.Sprint("token ", e.Token), "lease is gone"))
 	case lab.CheckLeaseEvent:
 		say(lab.Coordination, "still mine? %s", either(e.Missed, "yes", "no"))
 	case lab.ReleaseEvent:
@@ -127,9 +160,9 @@ func describe(e lab.Event) Message {
 		say(lab.Database, "%s", describeCommit(e))
 		m.Tone = trace.Accepted
 	case lab.SettleEvent:
-		say(lab.Database, "did it land? %s", either(e.Value == 0, "yes", "no"))
+		say(lab.Database, "did it land? %s", either(e.Missed, "yes", "no"))
 	case lab.ClaimEffectEvent:
-		say(lab.Database, "%s", either(e.Missed, fmt.Sprint("claim effect, attempt ", e.Value), "no effect is due"))
+		say(lab.Database, "%s", either(e.Missed, fmt.Sprint("claim effect, attempt ", e.Attempt), "no effect is due"))
 	case lab.SendEvent:
 		say(lab.External, "send %s: %s", shortID(e.Operation), either(e.Missed, e.Answer, "no reply"))
 	case lab.LookUpEvent:
@@ -137,7 +170,7 @@ func describe(e lab.Event) Message {
 	case lab.CompleteEffectEvent:
 		say(lab.Database, "store %s%s", e.Answer, either(e.Missed, "", ": too late"))
 	case lab.ApplyEvent:
-		say(lab.External, "total applied: %d", e.Value)
+		say(lab.External, "total applied: %d", e.Applied)
 		m.From = ""
 	default:
 		return describeFault(e)
@@ -147,7 +180,7 @@ func describe(e lab.Event) Message {
 		m.Text, m.Tone = fmt.Sprintf("%s refused: %s", m.Text, string(e.Reason)), trace.Refused
 	case e.Missed && (m.Layer == lab.External || e.Kind == lab.CommitEvent):
 		m.Tone = trace.Fault
-	case e.Missed && e.Kind != lab.ClaimEffectEvent && e.Kind != lab.ReleaseEvent:
+	case e.Missed && e.Kind != lab.ClaimEffectEvent && e.Kind != lab.ReleaseEvent && e.Kind != lab.SettleEvent:
 		m.Tone = trace.Refused
 	}
 	return m
@@ -156,7 +189,7 @@ func describe(e lab.Event) Message {
 func describeCommit(e lab.Event) string {
 	text := fmt.Sprintf("write %d (token %d)", e.Value, e.Token)
 	switch {
-	case e.Value == 0:
+	case !e.Writes:
 		text = fmt.Sprintf("commit (token %d)", e.Token)
 	case e.Value == int64(e.Token):
 		text = fmt.Sprintf("write %d", e.Value)
@@ -187,7 +220,7 @@ func describeFault(e lab.Event) Message {
 	case lab.DropReplyEvent:
 		m.Layer, m.Text = lab.External, "next reply will be lost"
 	case lab.ExpireEffectsEvent:
-		m.Layer, m.Text = lab.Database, fmt.Sprintf("effects now due: %d", e.Value)
+		m.Layer, m.Text = lab.Database, fmt.Sprintf("effects now due: %d", e.Due)
 	default:
 		m.Layer = lab.Database
 	}

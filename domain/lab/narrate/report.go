@@ -92,7 +92,7 @@ func timeline(r lab.Run) []StepReport {
 			worker = step.Move.Actor
 		}
 		state, _ := r.Until(step.Number).State(worker)
-		decisive := Decisive(r, step.Number)
+		decisive := lastMessage(r, step.Number)
 		code := string(cmp.Or(decisive.Kind, "NO_OP"))
 		if decisive.Tone == trace.Refused {
 			code += "_REFUSED"

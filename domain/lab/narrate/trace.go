@@ -2,12 +2,10 @@ package narrate
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
-	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/domain/trace"
@@ -32,10 +30,9 @@ func Trace(r lab.Run) trace.Trace {
 		number := i + 1
 		step := trace.Step{Caption: move.Text(), Played: number < len(r.Steps)}
 		if step.Played {
-			breaks := slices.ContainsFunc(judgement.Violations, func(v invariant.Violation) bool { return slices.Max(append(v.Steps, 0)) == number })
 			for _, m := range Messages(r, number) {
 				drawn := t.message(m)
-				drawn.Violates = breaks && m == Decisive(r, number)
+				drawn.Violates = breaksARule(r, judgement.Violations, number, m)
 				step.Messages = append(step.Messages, drawn)
 			}
 		}
@@ -104,18 +101,4 @@ func (s openSpan) endsAt(m Message) bool {
 		return m.From == s.frozen && m.Kind != ""
 	}
 	return m.Kind == lab.LoseCounterEvent || m.Owner == s.holder && (m.Kind == lab.ReleaseEvent || m.Kind == lab.ExpireEvent)
-}
-
-func verdict(r lab.Run, judgement lab.Judgement) trace.Verdict {
-	v := trace.Verdict{Result: trace.Result(judgement.Verdict), Final: r.Finished()}
-	v.Figures = []trace.Figure{{
-		Name: r.Scenario.SummaryName(), Expected: fmt.Sprint(judgement.Expected), Got: fmt.Sprint(r.Summary()),
-		Wrong: judgement.Verdict == invariant.Violated && judgement.Expected != r.Summary(),
-	}}
-	for _, violation := range judgement.Violations {
-		v.Findings = append(v.Findings, trace.Finding{
-			Rule: string(violation.Invariant), Explanation: violation.Explanation, Step: slices.Max(violation.Steps), Steps: violation.Steps,
-		})
-	}
-	return v
 }

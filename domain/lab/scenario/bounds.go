@@ -34,12 +34,12 @@ func (b Bounds) With(name, text string) (Bounds, error) {
 		return b, err
 	}
 	field, least, most := b.field(name)
-	if input.Fold(text) == "any" && name != "seconds" {
+	if input.Fold(text) == "any" {
 		*field = int(most)
 		return b, nil
 	}
 	n, err := input.ParseNumber(name, text, least, most)
-	if err != nil && name != "seconds" {
+	if err != nil {
 		err = input.Errorf("%v; or write any", err)
 	}
 	*field = int(n)

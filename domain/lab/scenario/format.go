@@ -6,49 +6,50 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/jobsafety/jobsafety/domain/input"
 )
 
 // Format is a file that Parse reads back as s. It leaves out defaults.
 func (s *Scenario) Format() string {
-	var f strings.Builder
-	for _, line := range settings(
+	file := mapping(
 		setting{"name", s.Name, ""}, setting{"title", s.Title, s.Name}, setting{"story", s.Story, ""},
 		setting{"safeguard", input.Join(s.Without, ", "), ""}, setting{"first-token", TokenText(s.FirstToken), "1"},
 		setting{"seed", fmt.Sprint(s.Seed), "1"}, setting{"resource", s.Resource, ""},
 		setting{"revision", fmt.Sprint(s.Revision), "1"}, setting{"home", s.Home, defaultHome},
 		setting{"region-epoch", fmt.Sprint(s.RegionEpoch), "1"}, setting{"provider", string(s.Provider), string(CarefulProvider)},
-	) {
-		fmt.Fprintln(&f, line)
-	}
-	fmt.Fprintln(&f, "workers:")
+	)
+	workers := mapping()
 	for _, w := range s.Workers {
-		fmt.Fprintf(&f, "  %s: {%s}\n", scalar(w.Name), strings.Join(settings(
+		workers.Content = append(workers.Content, scalar(w.Name), onOneLine(mapping(
 			setting{"job", w.Job, defaultJob}, setting{"key", w.Key, defaultKey(w.Name)}, setting{"resource", w.Resource, s.Resource},
 			setting{"region", w.Region, s.Home}, setting{"version", strconv.Itoa(w.Version), "1"},
 			setting{"write", w.Write.String(), ""}, setting{"effect", w.Effect, ""},
-		), ", "))
+		)))
 	}
-	fmt.Fprintln(&f, "moves:")
+	moves := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, m := range s.Moves {
-		if m.Caption == "" {
-			fmt.Fprintf(&f, "  - %s\n", scalar(m.String()))
-		} else {
-			fmt.Fprintf(&f, "  - %s: %s\n", scalar(m.String()), scalar(m.Caption))
+		item := scalar(m.String())
+		if m.Caption != "" {
+			item = mapping(setting{m.String(), m.Caption, ""})
 		}
+		moves.Content = append(moves.Content, item)
 	}
+	file.Content = append(file.Content, scalar("workers"), workers, scalar("moves"), moves)
+
 	var bounds []setting
 	for _, name := range BoundNames() {
 		bounds = append(bounds, setting{name, s.Bounds.Text(name), defaultBounds.Text(name)})
 	}
-	if changed := settings(bounds...); changed != nil {
-		fmt.Fprintf(&f, "explore: {%s}\n", strings.Join(changed, ", "))
+	if changed := mapping(bounds...); changed.Content != nil {
+		file.Content = append(file.Content, scalar("explore"), onOneLine(changed))
 	}
-	return f.String()
+	text, _ := yaml.Dump(file, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1)) // any tree of valid text can be encoded
+	return string(text)
 }
 
 // String is the write as a script spells it.
@@ -61,22 +62,28 @@ func (w Write) String() string {
 
 type setting struct{ name, value, byDefault string }
 
-func settings(all ...setting) (lines []string) {
-	for _, s := range all {
+// mapping holds the settings that differ from their defaults.
+func mapping(settings ...setting) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.MappingNode}
+	for _, s := range settings {
 		if s.value != "" && s.value != s.byDefault {
-			lines = append(lines, s.name+": "+scalar(s.value))
+			node.Content = append(node.Content, scalar(s.name), scalar(s.value))
 		}
 	}
-	return lines
+	return node
 }
 
-var plainScalar = regexp.MustCompile(`^[\pL\pN][\pL\pN _./'+-]*$`)
+func onOneLine(node *yaml.Node) *yaml.Node {
+	node.Style = yaml.FlowStyle
+	return node
+}
 
-func scalar(text string) string {
-	if plainScalar.MatchString(text) && !strings.EqualFold(text, "null") {
-		return text
+// scalar is a number if the text is one, and otherwise a string, which the encoder quotes where it must.
+func scalar(text string) *yaml.Node {
+	if _, err := strconv.Atoi(text); err == nil {
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: text}
 	}
-	return strconv.Quote(text) // YAML's escapes include Go's
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 }
 
 // Pack is the scenario in a form that fits a link, so that a pasted one needs no storage.

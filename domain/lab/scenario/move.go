@@ -1,12 +1,10 @@
 package scenario
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/input"
-	"github.com/jobsafety/jobsafety/domain/trace"
 )
 
 // The actors that no script declares: the outbox worker, and the worker that CheckProgress starts.
@@ -23,68 +21,6 @@ type Move struct {
 	Region  string
 	Version int
 	Caption string
-}
-
-// Verb is the kind of a move.
-type Verb string
-
-// The verbs. Time passes only through Expire and ExpireEffects.
-const (
-	RunTo           Verb = "run"
-	Retry           Verb = "retry"
-	Freeze          Verb = "freeze"
-	Crash           Verb = "crash"
-	Expire          Verb = "expire"
-	LoseCounter     Verb = "lose-counter"
-	DropReply       Verb = "drop-reply"
-	DropCommitReply Verb = "drop-commit-reply"
-	ExpireEffects   Verb = "expire-effects"
-	RemoveTenant    Verb = "remove-tenant"
-	MoveRegion      Verb = "move-region"
-	RaiseSchema     Verb = "raise-schema"
-	RaiseWriter     Verb = "raise-writer"
-	AdvanceEpoch    Verb = "advance-epoch"
-	CheckProgress   Verb = "check-progress"
-)
-
-// operand is what follows a verb.
-type operand string
-
-const (
-	nothing      operand = ""
-	aWorker      operand = " WORKER"
-	aDestination operand = " WORKER [to POINT]"
-	aRegion      operand = " REGION"
-	aVersion     operand = " VERSION"
-)
-
-type grammar struct {
-	verb    Verb
-	operand operand
-	role    trace.Role
-	caption string // the default; %s is the operand
-}
-
-var grammars = []grammar{
-	{RunTo, aDestination, trace.Coordination, "%s runs"},
-	{Retry, aDestination, trace.Coordination, "%s retries"},
-	{Freeze, aWorker, trace.Coordination, "%s freezes"},
-	{Crash, aWorker, trace.Coordination, "%s crashes"},
-	{Expire, aWorker, trace.Coordination, "%s's leases expire"},
-	{LoseCounter, nothing, trace.Coordination, "Redis loses its counters and leases"},
-	{DropReply, nothing, trace.Provider, "The provider's next reply will be lost"},
-	{DropCommitReply, nothing, trace.Database, "The reply to the next COMMIT will be lost"},
-	{ExpireEffects, nothing, trace.Provider, "The outbox's waits run out"},
-	{RemoveTenant, nothing, trace.Database, "The tenant is removed"},
-	{MoveRegion, aRegion, trace.Database, "The write home moves to %s"},
-	{RaiseSchema, aVersion, trace.Database, "The checkpoint schema goes to %s"},
-	{RaiseWriter, aVersion, trace.Database, "The minimum writer goes to %s"},
-	{AdvanceEpoch, nothing, trace.Database, "The namespace epoch is advanced"},
-	{CheckProgress, nothing, trace.Database, "All leases expire, and a fresh worker tries"},
-}
-
-func (v Verb) grammar() grammar {
-	return grammars[slices.IndexFunc(grammars, func(g grammar) bool { return g.verb == v })]
 }
 
 // operandText is the first word after the verb.
@@ -113,7 +49,7 @@ func (m Move) Text() string {
 	if m.Actor == RelayName {
 		subject = "The relay"
 	}
-	return strings.Replace(m.Verb.grammar().caption, "%s", subject, 1) + destinations[m.To]
+	return strings.Replace(m.Verb.definition().caption, "%s", subject, 1) + destinations[m.To]
 }
 
 // MaxVersion bounds writer versions and rollout markers.
@@ -125,13 +61,13 @@ func (s *Scenario) ParseMove(text string) (Move, error) {
 	if err != nil {
 		return Move{}, err
 	}
-	move, g := Move{Verb: verb}, verb.grammar()
+	move, g := Move{Verb: verb}, verb.definition()
 	switch {
 	case g.operand == nothing && len(words) == 0:
 	case g.operand == aWorker && len(words) == 1:
-		move.Actor, err = input.Choose("worker", words[0], s.Actors(verb))
+		move.Actor, err = s.parseActor(verb, words[0])
 	case g.operand == aDestination && (len(words) == 1 || len(words) == 3 && input.Fold(words[1]) == "to"):
-		if move.Actor, err = input.Choose("worker", words[0], s.Actors(verb)); err == nil {
+		if move.Actor, err = s.parseActor(verb, words[0]); err == nil {
 			move.To, err = parsePoint(move.Actor, words[1:])
 		}
 	case g.operand == aRegion && len(words) == 1:
@@ -148,18 +84,25 @@ func (s *Scenario) ParseMove(text string) (Move, error) {
 
 // parseVerb takes "remove tenant" as readily as "remove-tenant".
 func parseVerb(text string) (Verb, []string, error) {
-	verbs := make([]Verb, len(grammars))
-	for i, g := range grammars {
-		verbs[i] = g.verb
-	}
 	words := strings.Fields(text)
 	for n := min(3, len(words)); n > 0; n-- {
-		if verb, err := input.Choose("move", strings.Join(words[:n], "-"), verbs); err == nil {
+		if verb, err := input.Choose("move", strings.Join(words[:n], "-"), Verbs()); err == nil {
 			return verb, words[n:], nil
 		}
 	}
-	_, err := input.Choose("move", text, verbs)
+	_, err := input.Choose("move", text, Verbs())
 	return "", nil, err
+}
+
+func (s *Scenario) parseActor(verb Verb, name string) (string, error) {
+	switch {
+	case input.Fold(name) != RelayName:
+	case !verb.definition().relay:
+		return "", input.Errorf("%s takes a worker, not the relay; valid: %s", verb, input.Join(s.Actors(verb), ", "))
+	case !s.HasEffects():
+		return "", input.Error("the relay delivers effects, and no worker asks for one; give a worker a setting such as `effect: charge-1`")
+	}
+	return input.Choose("worker", name, s.Actors(verb))
 }
 
 func parsePoint(actor string, words []string) (Point, error) {
@@ -171,18 +114,6 @@ func parsePoint(actor string, words []string) (Point, error) {
 	default:
 		return input.Choose("point", words[1], WorkerPoints)
 	}
-}
-
-// Actors lists who can be the subject of verb.
-func (s *Scenario) Actors(verb Verb) []string {
-	var names []string
-	for _, w := range s.Workers {
-		names = append(names, w.Name)
-	}
-	if s.HasEffects() && verb != Retry && verb != Expire {
-		names = append(names, RelayName)
-	}
-	return names
 }
 
 // ParseMoves reads a comma list, as links carry it. While the moves follow the script, they keep its captions.
@@ -216,15 +147,3 @@ func JoinMoves(moves []Move) string {
 	}
 	return strings.Join(texts, ",")
 }
-
-// MoveUsages shows how each kind of move is written.
-func MoveUsages() []string {
-	usages := make([]string, len(grammars))
-	for i, g := range grammars {
-		usages[i] = string(g.verb) + string(g.operand)
-	}
-	return usages
-}
-
-// Role is the server that a move of this kind is mainly about.
-func (v Verb) Role() trace.Role { return v.grammar().role }

@@ -61,7 +61,7 @@ var spellings = []func(string) string{
 	strings.NewReplacer("run A to leased", "Run a  TO Leased", "remove-tenant", "Remove tenant").Replace,
 	strings.NewReplacer("write: add 10", "Write: 'ADD +10'", "relay", "Relay").Replace,
 	strings.NewReplacer("\nworkers:", "\n\n# who runs\nworkers: # two", "- expire A", "- expire A:  ").Replace,
-	strings.NewReplacer(": ", ":\u00a0").Replace,
+	strings.NewReplacer("takes both", "takes\u00a0both").Replace,
 	func(s string) string { return "---\n" + s },
 	func(s string) string { return strings.TrimRight(s, "\n") },
 	func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
@@ -99,7 +99,13 @@ func TestAMistakeGetsItsLineAndWhatIsValid(t *testing.T) {
 		{"safeguard: fence", "safegaurd: fence", ":2:", "valid: name, title"},
 		{"safeguard: fence\n", "", ":1:", "needs `safeguard:`"},
 		{"SAMPLE", "../etc", ":1:", "free text goes in `title:`"},
-		{"add 10}", "add 10", ":3:", "close the {"},
+		{"add 10}", "add 10", ":5:", "that begins on line 4"},
+		{"name: SAMPLE", "title: Incident: double pay", ":1:", "put quotes around"},
+		{"  - run B", " - run B", ":11:", "indent with spaces"},
+		{"    effect", "   effect", ":7:", "indent with spaces"},
+		{"write: add", "write:\u00a0add", ":4:", `\u00a0`},
+		{"    effect: charge-1\n", "", ":12:", "no worker asks for one"},
+		{"expire A", "expire relay", ":10:", "not the relay"},
 		{"{write: add 10}\n  B:", "{resource: x}\n  B:\n    resource: x\nresource: y\nexplore:", ":7:", "no worker uses"},
 		{"add 10", "add ten", ":4:", "whole number"},
 		{"add 10", "DROP TABLE x", ":4:", "valid: add NUMBER"},
@@ -124,7 +130,7 @@ func TestAMistakeGetsItsLineAndWhatIsValid(t *testing.T) {
 		{"called\n", "called\n#" + strings.Repeat("x", MaxFileSize), ":", "16 KiB"},
 		{"A takes", "caf\xe9", ":", "UTF-8"},
 		{sample, "# nothing\n", ":", "empty"},
-		{sample, "```yaml\n" + sample + "```", ":1:", "Markdown"},
+		{sample, "```yaml\n" + sample + "```", ":1:", "cannot start any token"},
 		{sample, "just words", ":1:", "name: value"},
 	} {
 		_, err := Parse("sample.yaml", []byte(strings.Replace(sample, test.old, test.mistake, 1)))
@@ -191,4 +197,34 @@ func FuzzParse(f *testing.F) {
 		f.Add(file)
 	}
 	f.Fuzz(checkParse)
+}
+
+func TestUndoRemovesOneMove(t *testing.T) {
+	s := mustParse(t, sample)
+	moves, err := s.ParseMoves("run A,raise-schema 2,run B,raise-writer 2,expire A")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for step, want := range map[int]string{
+		3: "run A,raise-schema 2,raise-writer 2,expire A",
+		2: "run A,run B,expire A", // the link must stay valid
+	} {
+		if got := JoinMoves(Spec{Scenario: s, Moves: moves}.Undo(step).Moves); got != want {
+			t.Errorf("without step %d the moves are %s, want %s", step, got, want)
+		}
+	}
+}
+
+func TestEachVerbIsWrittenReadAndCaptioned(t *testing.T) {
+	s := mustParse(t, sample)
+	missing := Verbs()
+	for _, move := range s.Candidates(s.StartingAuthority(), func(string) Point { return Start }) {
+		if again, err := s.ParseMove(move.String()); err != nil || again != move || strings.Contains(move.Text(), "%") {
+			t.Errorf("%q reads back as %+v, %v", move.Text(), again, err)
+		}
+		missing = slices.DeleteFunc(missing, func(v Verb) bool { return v == move.Verb && v.Class() != "" && v.Role() != "" })
+	}
+	if len(missing) > 0 {
+		t.Errorf("%v lack a candidate, a class or a role", missing)
+	}
 }

@@ -20,8 +20,10 @@ const (
 	Done      Point = "done"
 )
 
+var allPoints = []Point{Start, Leading, Leased, Behind, Raised, Claimed, Read, Called, Committed, Released, Done}
+
+// The points that a move can name. Free play offers a worker the main ones.
 var (
-	allPoints    = []Point{Start, Leading, Leased, Behind, Raised, Claimed, Read, Called, Committed, Released, Done}
 	WorkerPoints = []Point{Leading, Leased, Behind, Raised, Claimed, Read, Committed, Released, Done}
 	MainPoints   = []Point{Leased, Claimed, Read, Committed, Done}
 	RelayPoints  = []Point{Claimed, Called, Done}
@@ -39,7 +41,10 @@ func (p Point) Before(other Point) bool {
 	return slices.Index(allPoints, p) < slices.Index(allPoints, other)
 }
 
-// Next is the first of points that lies ahead of p, which is not Done.
+// Next is the first of points that lies ahead of p, or Done.
 func (p Point) Next(points []Point) Point {
-	return points[slices.IndexFunc(points, p.Before)]
+	if i := slices.IndexFunc(points, p.Before); i >= 0 {
+		return points[i]
+	}
+	return Done
 }

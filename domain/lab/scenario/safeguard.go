@@ -85,6 +85,25 @@ var descriptions = []Description{
 		"Between the commit and the call, the effect exists only in the worker's memory."},
 }
 
+// overriders lists, for a safeguard, the others whose naive code leaves it nothing to protect.
+var overriders = map[Safeguard][]Safeguard{
+	Claim:        {Fence, OrderedToken, DatabaseDecides},        // each of them drops the claim's checks too
+	Fence:        {DatabaseDecides},                             // it drops the same checks
+	Healing:      {Fence, OrderedToken, DatabaseDecides, Claim}, // no claim is refused for its token
+	Outbox:       {EffectAfterCommit},                           // the job has called the provider before it commits
+	ManualReview: {OperationID, EffectAfterCommit, Outbox},      // everything is resent anyway, or no relay sends anything
+}
+
+// OverriddenBy returns a safeguard among off whose absence makes that of s irrelevant, or "".
+func (s Safeguard) OverriddenBy(off []Safeguard) Safeguard {
+	for _, other := range overriders[s] {
+		if slices.Contains(off, other) {
+			return other
+		}
+	}
+	return ""
+}
+
 // Safeguards lists all of them.
 func Safeguards() []Safeguard {
 	all := make([]Safeguard, len(descriptions))

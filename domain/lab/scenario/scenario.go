@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -53,8 +54,14 @@ type Worker struct {
 	Effect   string // the business key of the effect that it asks for, if any
 }
 
-// Request names what the worker was asked to do, however often it tries.
-func (w Worker) Request() string { return w.Job + " " + w.Key }
+// Request names what the worker was asked to do, however often it tries. Two
+// workers have the same one only if they have the same job and the same key.
+func (w Worker) Request() string {
+	if strings.Contains(w.Job+w.Key, " ") {
+		return fmt.Sprintf("%q %q", w.Job, w.Key)
+	}
+	return w.Job + " " + w.Key
+}
 
 // Write is what a job makes of the value that it read. The zero Write keeps it.
 type Write struct {
@@ -96,10 +103,10 @@ func (s *Scenario) Worker(name string) (Worker, bool) {
 	return s.Workers[i], true
 }
 
-// RequestOf is what the engine is asked on the worker's behalf.
-func (s *Scenario) RequestOf(w Worker) engine.Request {
+// RequestOf is what the engine is asked on the worker's behalf. A worker reads the region epoch when it starts.
+func (s *Scenario) RequestOf(w Worker, regionEpoch int64) engine.Request {
 	return engine.Request{Job: w.Job, Key: w.Key, Resource: w.Resource, Authority: engine.Authority{
-		Tenant: Tenant, Revision: s.Revision, Region: w.Region, RegionEpoch: s.RegionEpoch, Version: w.Version,
+		Tenant: Tenant, Revision: s.Revision, Region: w.Region, RegionEpoch: regionEpoch, Version: w.Version,
 	}}
 }
 

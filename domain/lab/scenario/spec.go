@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
@@ -16,7 +17,7 @@ type Spec struct {
 	FirstToken engine.Token
 	Moves      []Move
 	Free       bool // the moves are a visitor's, who may add more
-	Brief      bool // only what judging needs is recorded: no traffic and no comparisons
+	Brief      bool // only what judging needs is recorded: no traffic, comparisons or code
 }
 
 // Spec is the scenario's own script in a mode. A firstToken of 0 keeps the scenario's.
@@ -50,13 +51,32 @@ func (s Spec) Safeguarding() string {
 	case 1:
 		return s.Without[0].Describe().Naive
 	}
-	return "without " + input.Join(s.Without, ", ")
+	text := "without " + input.Join(s.Without, ", ")
+	for _, safeguard := range s.Without {
+		if other := safeguard.OverriddenBy(s.Without); other != "" {
+			text += fmt.Sprintf("; %s makes no difference once %s is off", safeguard, other)
+		}
+	}
+	return text
 }
 
 // Fork is free play from a step. It ends there until a move is added.
 func (s Spec) Fork(step int, more ...Move) Spec {
 	s.Free, s.Moves = true, append(s.Moves[:step:step], more...)
 	return s
+}
+
+// Undo is free play without the move of one step. Later moves stay, except
+// those that would raise the minimum writer above the checkpoint schema.
+func (s Spec) Undo(step int) Spec {
+	var kept []Move
+	markers := rollout{schema: 1, writer: 1}
+	for i, move := range s.Moves {
+		if i+1 != step && markers.apply(move) == nil {
+			kept = append(kept, move)
+		}
+	}
+	return s.Fork(0, kept...)
 }
 
 // AsScenario is the spec as a script of its own, fit to be saved.

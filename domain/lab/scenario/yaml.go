@@ -1,16 +1,16 @@
 package scenario
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/jobsafety/jobsafety/domain/input"
 )
@@ -22,6 +22,17 @@ const (
 	maxName     = 64
 )
 
+// LineError is a mistake at a line of a scenario file. It wraps an [input.Error].
+type LineError struct {
+	File    string
+	Line    int // from 1
+	Problem string
+}
+
+func (e LineError) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Problem) }
+
+func (e LineError) Unwrap() error { return input.Error(e.Error()) }
+
 // reader takes typed values out of YAML nodes. It keeps the first mistake, with its line.
 type reader struct {
 	file string
@@ -30,7 +41,7 @@ type reader struct {
 
 func (r *reader) check(at *yaml.Node, err error) {
 	if r.err == nil && err != nil {
-		r.err = input.Errorf("%s:%d: %v", r.file, at.Line, err)
+		r.err = LineError{r.file, at.Line, err.Error()}
 	}
 }
 
@@ -38,61 +49,45 @@ func (r *reader) failf(at *yaml.Node, format string, args ...any) {
 	r.check(at, fmt.Errorf(format, args...))
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
 // document returns the file's one YAML document, or nil.
 func (r *reader) document(data []byte) *yaml.Node {
 	if len(data) > MaxFileSize {
 		r.err = input.Errorf("%s: a scenario file may have %d KiB; this one is larger", r.file, MaxFileSize>>10)
 		return nil
 	}
-	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")) {
-		r.err = input.Errorf("%s:1: this is a Markdown code block; remove the lines with ```", r.file)
+	var documents []yaml.Node
+	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
+		r.err = r.syntaxError(err)
 		return nil
 	}
-	if utf8.Valid(data) { // text copied from a web page or a chat has no-break spaces, which YAML takes for letters
-		data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
-	}
-	var root, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	err := decoder.Decode(&root)
-	if err == nil {
-		if err = decoder.Decode(&second); errors.Is(err, io.EOF) {
-			err = nil
-		}
-	}
-	switch {
-	case errors.Is(err, io.EOF):
+	documents = slices.DeleteFunc(documents, func(d yaml.Node) bool { return d.Content[0].Tag == "!!null" })
+	switch len(documents) {
+	case 0:
 		r.err = input.Errorf("%s: the file is empty; a scenario needs workers and moves", r.file)
-	case err != nil:
-		r.err = r.explain(err)
-	case len(second.Content) > 0 && second.Content[0].Tag != "!!null":
-		r.failf(&second, "a second YAML document begins here; a file holds one scenario")
+	case 1:
+		r.checkShape(documents[0].Content[0], 1)
 	default:
-		r.checkShape(root.Content[0], 1)
+		r.failf(&documents[1], "a second YAML document begins here; a file holds one scenario")
 	}
 	if r.err != nil {
 		return nil
 	}
-	return root.Content[0]
+	return documents[0].Content[0]
 }
 
-// explain adds the likely fix to a complaint of the YAML library.
-func (r *reader) explain(err error) error {
-	place, problem := r.file, err.Error()
-	if m := syntaxError.FindStringSubmatch(problem); m != nil {
-		if problem = problem[len(m[0]):]; m[1] != "" {
-			place += ":" + m[1]
+// syntaxError is the parser's complaint, at the line where it stopped.
+func (r *reader) syntaxError(err error) error {
+	problem, line := err.Error(), 0
+	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
+		if problem, line = e.Message, e.Mark.Line; e.ContextMsg != "" && e.ContextMark.Line != line {
+			problem += fmt.Sprintf(", %s that begins on line %d", e.ContextMsg, e.ContextMark.Line)
 		}
 	}
-	hint := `indent with spaces, and put quotes around text that holds ": " or " #"`
-	if strings.Contains(problem, "expected ','") {
-		hint = "close the { or [ on this line or the next"
+	problem = "not valid YAML (" + strings.Trim(strconv.Quote(problem), `"`) + ")"
+	if line == 0 { // the bytes could not be read as text
+		return input.Errorf("%s: %s; save the file as plain UTF-8 text", r.file, problem)
 	}
-	if strings.Contains(problem, "UTF-") || strings.Contains(problem, "control characters") {
-		hint = "save the file as plain UTF-8 text"
-	}
-	return input.Errorf("%s: not valid YAML (%s); %s", place, strings.Trim(input.Quote(problem), `"`), hint)
+	return LineError{r.file, line, problem + `; indent with spaces, and put quotes around text that holds ": " or " #"`}
 }
 
 // checkShape refuses aliases before anything follows one, so a small file stays small.

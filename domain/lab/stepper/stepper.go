@@ -60,7 +60,7 @@ func (s *Stepper) At(ctx context.Context, visitor Visitor, spec scenario.Spec, s
 	if err != nil {
 		return lab.Run{}, err
 	}
-	defer s.sessions.leave(session)
+	defer s.sessions.leave(ctx, session)
 
 	// A visitor who hangs up must not leave a move half played.
 	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), advanceLimit)

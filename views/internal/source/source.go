@@ -30,7 +30,14 @@ func (r Ref) String() string { return r.Dir + " " + r.Symbol }
 func (r Ref) Name() string { return path.Base(r.Symbol) }
 
 // Anchor is the id of the excerpt on the source page.
-func (r Ref) Anchor() string { return path.Base(r.Dir) + "." + r.Name() }
+func (r Ref) Anchor() string { return path.Base(r.Dir) + "." + brackets.Replace(r.Name()) }
+
+var brackets = strings.NewReplacer("[", ".", "]", "")
+
+// isStatement reports whether the symbol is an SQL constant, which is shown as PostgreSQL gets it.
+func (r Ref) isStatement() bool {
+	return strings.HasSuffix(r.Symbol, "SQL") && r.Symbol != "requireSQL"
+}
 
 // Excerpt is a symbol's code with its comment.
 type Excerpt struct {

@@ -3,17 +3,14 @@ package source
 import (
 	"flag"
 	"fmt"
-	"go/ast"
 	"html"
 	"os"
 	"os/exec"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
@@ -58,6 +55,9 @@ func TestExcerptsAreCurrent(t *testing.T) {
 			continue
 		}
 		current := Excerpt{file, highlight(t, file, code)}
+		if ref.isStatement() {
+			current.HTML = highlightSQL(code, files.statement(t, ref))
+		}
 		if excerpts()[ref] != current {
 			stale = append(stale, ref.String())
 		}
@@ -106,34 +106,5 @@ func TestEverySafeguardHasAPair(t *testing.T) {
 		if pair := Pairs[safeguard]; len(pair.Safe) == 0 || len(pair.Naive) == 0 {
 			t.Errorf("add safeguard %s to Pairs in catalog.go, then run: %s", safeguard, regenerate)
 		}
-	}
-}
-
-// The kinds are read from the lab's source, because a list of them could be forgotten too.
-func TestEveryEventKindHasATarget(t *testing.T) {
-	kinds := 0
-	for _, file := range newCheckout().goFiles(t, labDir) {
-		for node := range ast.Preorder(file.File) {
-			spec, ok := node.(*ast.ValueSpec)
-			if !ok || nameOf(spec.Type) != "EventKind" || len(spec.Values) == 0 {
-				continue
-			}
-			if literal, ok := spec.Values[0].(*ast.BasicLit); ok {
-				kinds++
-				if kind, _ := strconv.Unquote(literal.Value); Behind([]lab.Event{{Kind: lab.EventKind(kind)}}) == nil {
-					t.Errorf("add lab.%s to a part in catalog.go, then run: %s", spec.Names[0], regenerate)
-				}
-			}
-		}
-	}
-	if kinds == 0 {
-		t.Fatalf("found no EventKind in %s", labDir)
-	}
-}
-
-func TestBehindListsEachPartOnceInOrder(t *testing.T) {
-	got := Behind([]lab.Event{{Kind: lab.CommitEvent}, {Kind: lab.ReleaseEvent}, {Kind: lab.ReleaseEvent}})
-	if want := []Ref{{postgres, "Store.commit"}, {engine, "keeper.release"}}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }

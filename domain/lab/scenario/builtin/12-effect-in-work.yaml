@@ -2,7 +2,7 @@ name: EFFECT_IN_WORK
 title: A charge in the middle of the job
 story: >
   Two replicas have the same invoicing tick. A gets as far as the charge and
-  freezes, and B takes the tick over. The fence is on, on both sides.
+  freezes, and B takes the tick over.
 safeguard: effect-after-commit
 first-token: 41
 workers:

@@ -39,7 +39,12 @@ func forgetFinishedTicks(p *Ports) {
 }
 
 // skip leaves checks out of every claim and commit.
-func (p *Ports) skip(checks ...engine.Check) { p.Store = fewerChecks{p.Store, checks} }
+func (p *Ports) skip(checks ...engine.Check) {
+	p.Store = fewerChecks{p.Store, checks}
+	for _, check := range checks {
+		p.Skipped[check] = append(p.Skipped[check], p.differs)
+	}
+}
 
 type fewerChecks struct {
 	Store

@@ -12,12 +12,13 @@ import (
 
 // retryAsNewRequest answers a lost reply by simply asking again.
 func retryAsNewRequest(p *Ports) {
-	p.Provider = newIDEachTime{p.Provider, p.Nonce}
+	p.Provider = newIDEachTime{p.Provider, p.Nonce, p.differs}
 }
 
 type newIDEachTime struct {
 	engine.Provider
-	nonce func() string
+	nonce   func() string
+	differs func()
 }
 
 // Guarantees has no lookup, for there is no id to look up.
@@ -27,6 +28,7 @@ func (newIDEachTime) Guarantees() engine.Guarantees {
 
 // Send makes up an id, so the provider cannot tell a retry from a second order.
 func (p newIDEachTime) Send(ctx context.Context, _ engine.OperationID, body []byte) (engine.Reply, error) {
+	defer p.differs()
 	return p.Provider.Send(ctx, madeUpID(p.nonce()), body)
 }
 
@@ -37,22 +39,30 @@ func madeUpID(nonce string) engine.OperationID {
 
 // resendWhenInDoubt prefers a duplicate to a person's attention.
 func resendWhenInDoubt(p *Ports) {
-	p.Provider = assumedIdempotent{p.Provider}
+	p.Provider = assumedIdempotent{p.Provider, p.differs}
 }
 
-type assumedIdempotent struct{ engine.Provider }
+type assumedIdempotent struct {
+	engine.Provider
+	differs func()
+}
 
 // Guarantees claims a memory that the provider never promised.
 func (p assumedIdempotent) Guarantees() engine.Guarantees {
 	promised := p.Provider.Guarantees()
-	promised.DeduplicatesFor = math.MaxInt64
+	if promised.DeduplicatesFor == 0 {
+		promised.DeduplicatesFor = math.MaxInt64
+		p.differs()
+	}
 	return promised
 }
 
 // chargeWhileWorking calls the provider as it would call any function.
 func chargeWhileWorking(p *Ports) {
+	differs := p.differs
 	p.Finish = func(ctx context.Context, run *engine.Run[*postgres.Tx], write func(*postgres.Tx) error, effect engine.Effect) error {
-		if _, err := p.Provider.Send(ctx, madeUpID(p.Nonce()), effect.Body); err != nil {
+		_, err := p.Provider.Send(ctx, madeUpID(p.Nonce()), effect.Body)
+		if differs(); err != nil {
 			return err
 		}
 		// A refusal here undoes the write, and not the charge.
@@ -62,10 +72,12 @@ func chargeWhileWorking(p *Ports) {
 
 // chargeAfterCommit writes to two systems, one after the other.
 func chargeAfterCommit(p *Ports) {
+	differs := p.differs
 	p.Finish = func(ctx context.Context, run *engine.Run[*postgres.Tx], write func(*postgres.Tx) error, effect engine.Effect) error {
 		if err := run.Commit(ctx, write); err != nil {
 			return err
 		}
+		differs()
 		// A crash on this line leaves a finished tick, and no trace of the charge.
 		_, err := p.Provider.Send(ctx, effect.ID(), effect.Body)
 		return err

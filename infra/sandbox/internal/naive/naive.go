@@ -28,9 +28,18 @@ type Ports struct {
 	Finish   Finish
 	LeaseTTL time.Duration
 	Nonce    func() string // seeded, so that a replay draws the same values
+
+	// Differs tells the lab whenever a variant does something that the real code would not have done.
+	Differs func(scenario.Safeguard, Variant)
+	// Skipped has the same reports for the checks that are left out. The lab makes them when it finds such a check false.
+	Skipped map[engine.Check][]func()
+	differs func() // Differs for the variant that is being applied
 }
 
-var variants = map[scenario.Safeguard]func(*Ports){
+// Variant replaces one safeguard.
+type Variant func(*Ports)
+
+var variants = map[scenario.Safeguard]Variant{
 	scenario.ResourceKey:       lockByJobName,
 	scenario.Fence:             trustTheLease,
 	scenario.Membership:        trustTheTenantList,
@@ -48,9 +57,14 @@ var variants = map[scenario.Safeguard]func(*Ports){
 	scenario.Outbox:            chargeAfterCommit,
 }
 
-// Without swaps each of the safeguards for its naive variant.
+// Without swaps each of the safeguards for its naive variant, unless another variant overrides that.
 func (p Ports) Without(safeguards []scenario.Safeguard) Ports {
+	p.Skipped = map[engine.Check][]func(){}
 	for _, safeguard := range safeguards {
+		if safeguard.OverriddenBy(safeguards) != "" {
+			continue
+		}
+		p.differs = func() { p.Differs(safeguard, variants[safeguard]) }
 		variants[safeguard](&p)
 	}
 	return p

@@ -116,6 +116,13 @@ func (a *Account) DropNextReply() {
 	a.toDrop = a.dropped + 1
 }
 
+// DropsNextReply reports whether the next operation will lose its reply.
+func (a *Account) DropsNextReply() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.dropped < a.toDrop
+}
+
 // Dropped counts the replies that were lost on purpose.
 func (a *Account) Dropped() int {
 	a.mu.Lock()
@@ -137,7 +144,7 @@ func (a *Account) apply(w http.ResponseWriter, r *http.Request) {
 	}
 	if a.dropped < a.toDrop {
 		a.dropped++
-		panic(http.ErrAbortHandler) // net/http's way to close a connection without a word
+		panic(http.ErrAbortHandler) // net/http's way to close a connection without a reply
 	}
 	fmt.Fprintf(w, "receipt-%d", line)
 }

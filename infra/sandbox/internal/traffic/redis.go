@@ -1,4 +1,4 @@
-package tape
+package traffic
 
 import (
 	"context"
@@ -44,6 +44,9 @@ func (Redis) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 func record(ctx context.Context, cmd redis.Cmder, err error) {
 	if t, name := from(ctx), cmd.Name(); t != nil && (name == "evalsha" || name == "eval" || name == "del") {
 		t.add(lab.Exchange{Layer: lab.Coordination, Command: command(cmd), Reply: reply(cmd, err), Failed: err != nil})
+		if file := redislease.ScriptName(fmt.Sprint(cmd.Args()[1])); file != "" {
+			t.ran(lab.Symbol{Dir: "infra/internal/redislease", Name: "lua/" + file})
+		}
 	}
 }
 
