@@ -18,7 +18,7 @@
 //     stores (token, owner) on the resource, if the token is above the claimed one.
 //  4. Work, outside any transaction, while both leases are renewed.
 //  5. Commit. One transaction holds the job's statements, the authority recheck,
-//     the conditional update of the fence, the checkpoint, the execution and the outbox.
+//     the conditional update of the fence, the tick's record and the outbox.
 //  6. Release, in reverse order.
 //  7. Effects. A [Relay] delivers them later, outside any transaction.
 //
@@ -28,6 +28,14 @@
 // and B (42) can both read 0 and then commit in token order, and A's update is
 // lost. B's claim shuts A out before B reads, so whatever B reads stays current
 // for as long as B's own claim stands.
+//
+// # What became of a tick
+//
+// Each tick, trigger key or request has one record, with at most one outcome. The
+// transaction that decides the outcome writes it: the commit, the last failure, or
+// the advance of a [Cursor] past ticks that were missed. They all lock that record or
+// its entry in the [TickQueue], so they cannot disagree, and a [Scheduler] needs no
+// memory of its own. A replica that froze finds that its entry has moved on.
 //
 // # When something fails
 //
