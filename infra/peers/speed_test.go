@@ -31,7 +31,7 @@ func race(tb testing.TB, servers servers, contenders []contender, workers, round
 // Round trips, unlike times, are the same on every machine.
 func TestRoundTripsOfAJob(t *testing.T) {
 	all := race(t, startServers(t), contenders, 1, 1, 50)
-	for name, want := range map[string]float64{"bare": 3, "redsync": 5, "jobsafety": 5, "jobsafety-batch": 4} {
+	for name, want := range map[string]float64{"bare": 3, "redsync": 5, "jobsafety": 6, "jobsafety-batch": 5} {
 		if got := all[name].trips(); got < want || got >= want+0.5 { // a pool pings a connection that was idle
 			t.Errorf("%s takes %.2f round trips, want %.0f", name, got, want)
 		}

@@ -135,7 +135,7 @@ func (w *World) WithPool(configure func(*pgxpool.Config)) *World {
 // WithRedis is the same namespace, with Leases on a client of their own.
 func (w *World) WithRedis(configure func(*redis.Options)) *World {
 	other := *w
-	other.Leases.Client = w.NewRedis(configure)
+	other.Leases = redislease.New(w.NewRedis(configure), w.Leases.Prefix)
 	return &other
 }
 

@@ -24,10 +24,12 @@ func (l Leases) await(ctx context.Context, s script, call func() (string, error)
 	case r = <-replied:
 	}
 	if r.err != nil {
-		return "", fmt.Errorf("redis %s: %w", s.name, r.err)
+		return "", s.failed(r.err)
 	}
 	return r.reply, nil
 }
+
+func (s script) failed(err error) error { return fmt.Errorf("redis %s: %w", s.name, err) }
 
 // linger is how long a goroutine waits for another call.
 const linger = 100 * time.Millisecond

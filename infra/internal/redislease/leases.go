@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/coalesce"
 )
 
 // counterTTL is how long an unused counter stays. A lost one heals from PostgreSQL,
@@ -25,14 +26,20 @@ type Leases struct {
 	Client redis.Cmdable
 	Prefix string
 
-	idle chan func() // to goroutines that wait for a call; nil starts a new one for each
+	idle   chan func()                   // to goroutines that wait for a call; nil starts a new one for each
+	shared *coalesce.Group[call, string] // nil sends each call alone
 }
 
 var _ engine.Leases = Leases{}
 
-// New returns Leases that reuse their goroutines.
+// New returns Leases that reuse their goroutines, and share round trips. A client with several
+// servers shares none, since its pipeline would keep every lease waiting for a server that is down.
 func New(client redis.Cmdable, prefix string) Leases {
-	return Leases{Client: client, Prefix: prefix, idle: make(chan func())}
+	l := Leases{Client: client, Prefix: prefix, idle: make(chan func())}
+	if _, oneServer := client.(*redis.Client); oneServer {
+		l.shared = l.share()
+	}
+	return l
 }
 
 // ProductionPrefix is the Prefix of a service's namespace.
@@ -86,14 +93,11 @@ func (l Leases) Renew(ctx context.Context, lease engine.Lease) error {
 
 // Release implements [engine.Leases], in one round trip.
 func (l Leases) Release(ctx context.Context, leases ...engine.Lease) error {
-	_, err := l.await(ctx, releaseScript, func() (string, error) {
-		pipeline := l.Client.Pipeline()
-		for _, lease := range leases { // by its text, because a pipeline cannot fall back from a hash that the server does not know
-			releaseScript.Eval(ctx, pipeline, []string{l.LeaseKey(lease.Kind, lease.Name)}, string(lease.Owner))
-		}
-		_, err := pipeline.Exec(ctx)
-		return "", err
-	})
+	release := call{script: releaseScript}
+	for _, lease := range leases {
+		release.leases = append(release.leases, invocation{[]string{l.LeaseKey(lease.Kind, lease.Name)}, []any{string(lease.Owner)}})
+	}
+	_, err := l.send(ctx, release)
 	return err
 }
 
@@ -106,7 +110,7 @@ func (l Leases) run(ctx context.Context, s script, lease engine.Lease, refused e
 	for _, number := range numbers {
 		args = append(args, number)
 	}
-	reply, err := l.await(ctx, s, func() (string, error) { return s.Run(ctx, l.Client, keys, args...).Text() })
+	reply, err := l.send(ctx, call{s, []invocation{{keys, args}}})
 	if errors.Is(err, redis.Nil) {
 		return "", refused
 	}
