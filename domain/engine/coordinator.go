@@ -43,7 +43,7 @@ func (c *Coordinator[Tx]) executeAndHold(ctx context.Context, request Request, w
 }
 
 func (c *Coordinator[Tx]) execute(ctx context.Context, held *keeper, request Request, work Work[Tx]) (Execution, error) {
-	run := &Run[Tx]{store: c.Store, health: c.Health, execution: Execution{Request: request, Owner: c.NewOwner(), State: Requested}}
+	run := &Run[Tx]{store: c.Store, health: c.Health, keeper: held, execution: Execution{Request: request, Owner: c.NewOwner(), State: Requested}}
 	run.recordContention = c.RecordContention
 
 	err := c.acquire(ctx, held, &run.execution)

@@ -46,7 +46,16 @@ func (k *keeper) acquire(ctx context.Context, leader, resource Lease) (Token, er
 }
 
 func (k *keeper) surrender(cause error) {
-	k.cancel(fmt.Errorf("%w: this replica could not use PostgreSQL for %s: %s", ErrLeaseLost, k.health.Patience, cause.Error()))
+	k.cancel(fmt.Errorf("%w: this replica could not use PostgreSQL: %s", ErrLeaseLost, cause.Error()))
+}
+
+// awaitStore gives the leases up unless answered is called within a third of their TTL. It is for
+// the calls after a failed commit, which has already shown that the replica may be the trouble.
+func (k *keeper) awaitStore() (answered func() bool) {
+	if k.health == nil {
+		return func() bool { return true }
+	}
+	return time.AfterFunc(k.held[0].TTL/3, func() { k.surrender(errors.New("it did not say in time what became of a commit")) }).Stop
 }
 
 // renew counts a lease's life from the moment that it was asked for, which is

@@ -17,6 +17,7 @@ type Run[Tx any] struct {
 	store            Store[Tx]
 	recordContention bool
 	health           *Health
+	keeper           *keeper
 
 	committing sync.Mutex
 	closed     error // why no further commit can land
@@ -106,6 +107,9 @@ func (r *Run[Tx]) misused(err error) error {
 func (r *Run[Tx]) settle(ctx context.Context, commit Commit, cause error) error {
 	cleanup, done := cleanupContext(ctx)
 	defer done()
+	if errors.Is(cause, ErrStoreUnavailable) {
+		defer r.keeper.awaitStore()()
+	}
 	for {
 		settled, err := r.store.Settle(cleanup, commit.Execution)
 		switch {

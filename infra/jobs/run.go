@@ -39,8 +39,11 @@ type Run struct {
 
 // Commit runs write in the fenced transaction and marks the tick done. If this
 // execution has been superseded or has lost its authority, nothing is written and
-// the error carries a [Reason]. After a deadlock write may be called again.
-// Once a commit has failed, so does every later one of this execution.
+// the error carries a [Reason].
+//
+// write is called at most once; after a deadlock all of Work runs again, at no attempt's cost.
+// A commit that fails, also by a panic in write, fails the execution whatever Work returns.
+// So does a second Commit, whose writes are not made: use [Run.CommitBatch] for the parts.
 func (r *Run) Commit(ctx context.Context, write func(Tx) error) error {
 	return r.run.Commit(ctx, r.client.lend(write))
 }
@@ -61,6 +64,9 @@ func (c *Client) lend(write func(Tx) error) func(*postgres.Tx) error {
 // Tx is a transaction that its user cannot end: return nil to commit it, or an error
 // to roll it back. It is READ COMMITTED, takes one statement per call, is not for
 // concurrent use, and works only until the function that received it returns.
+//
+// It may use savepoints, and set a role, a search_path or timeouts; the engine's own statements
+// are not affected. It fits the DBTX interface that sqlc generates for pgx/v5, without :batch queries.
 type Tx struct {
 	tx     *postgres.Tx
 	client *Client
@@ -81,20 +87,28 @@ func (t Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 	return t.tx.QueryRow(ctx, sql, args...)
 }
 
+// CopyFrom inserts rows with COPY, as [pgx.Conn.CopyFrom] does, and returns how many.
+// It sends them as text, so a column's type need not be registered with pgx.
+func (t Tx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
+	return t.tx.CopyFrom(ctx, table, columns, rows)
+}
+
 // ExecAtCommit is Exec for a statement whose result the job does not need. It runs after
 // the function has returned, in the round trip of the commit, which returns its error.
 // A commit made only of such statements is the fastest, and a worker that freezes in
 // its function holds no lock.
 //
-// The arguments are copied, except for what a struct holds in unexported fields, such as
-// the digits of a big.Int: do not change that afterwards.
-//
+// The arguments are encoded at the call, and rolling back to an earlier savepoint undoes it.
 // There may be 10,000. They run in order, but are prepared together, so one cannot use a
-// table that another creates. Rolling back to a savepoint does not undo the call.
+// table that another creates.
 func (t Tx) ExecAtCommit(sql string, args ...any) error { return t.tx.ExecAtCommit(sql, args...) }
 
 // SQLX is the same transaction, for code written on sqlx. Calling its Commit or
 // Rollback is an error that rolls the whole transaction back.
+//
+// Each call returns the same value, so a service with a mapper of its own sets it once:
+//
+//	tx.SQLX().Mapper = db.Mapper
 func (t Tx) SQLX() *sqlx.Tx { return t.tx.SQLX() }
 
 // SQL is [Tx.SQLX] for code written on database/sql.
@@ -115,7 +129,7 @@ type Effect struct {
 }
 
 // Enqueue adds an effect to the outbox, up to 10,000 in a transaction. If it fails,
-// the transaction does not commit. Rolling back to a savepoint does not undo it.
+// the transaction does not commit. Rolling back to an earlier savepoint undoes it.
 func (t Tx) Enqueue(ctx context.Context, effect Effect) error {
 	body, err := t.client.encode(effect)
 	if err = errors.Join(ctx.Err(), err); err != nil {

@@ -125,14 +125,14 @@ func TestJobCannotMoveTheRecheckToAnOldSnapshot(t *testing.T) {
 // The operator breaks the rule "change authority last".
 func TestDeadlockWithAnOperatorIsRetried(t *testing.T) {
 	w := et.New(t)
-	ctx, e, operator := t.Context(), w.Claim("monday", 41), w.Begin()
+	ctx, operator := t.Context(), w.Begin()
 	_, err := operator.Exec(ctx, `SET LOCAL deadlock_timeout = '1min'`) // the worker notices first, and is the victim
 	et.Must(t, err)
 	et.Must(t, w.Store.Authority(operator).SetTenant(ctx, "newcomer", true))
 
 	tries := 0
 	var operatorDone func() error
-	et.Must(t, w.Commit(e, func(tx *postgres.Tx) error {
+	write := func(tx *postgres.Tx) error {
 		if tries++; tries > 1 {
 			et.Must(t, operatorDone())
 		}
@@ -145,9 +145,11 @@ func TestDeadlockWithAnOperatorIsRetried(t *testing.T) {
 			})
 		}
 		return nil
-	}))
+	}
+	_, err = w.Execute("monday", func(ctx context.Context, run *et.Run) error { return run.Commit(ctx, write) })
+	et.Must(t, err)
 	et.Want(t, "tries", tries, 2)
-	et.Want(t, "stored", w.Stored(), et.Stored{Total: 10, Fence: 41, Checkpoints: 1, Committed: 1, Effects: 1})
+	et.Want(t, "stored", w.Stored(), et.Stored{Total: 10, Fence: 1, Checkpoints: 1, Committed: 1, Effects: 1})
 }
 
 func TestTwoOperatorsDoNotDeadlock(t *testing.T) {

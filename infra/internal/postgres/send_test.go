@@ -158,8 +158,8 @@ func TestPreparingTheFirstStatementDoesNotWaitForeverForALock(t *testing.T) {
 	e := w.Claim("monday", 41)
 	_, err := w.Begin().Exec(t.Context(), `LOCK totals`)
 	et.Must(t, err)
-	w.Store.TransactionLimit = 100 * time.Millisecond
+	w.Store.TransactionLimit = 300 * time.Millisecond
 	for _, write := range []et.Write{w.SetTotal(1), func(tx *postgres.Tx) error { return tx.ExecAtCommit(addSQL, "", 1) }} {
-		et.WantError(t, w.Commit(e, write), engine.ErrStoreUnavailable)
+		et.WantText(t, w.Commit(e, write), "outlasted CommitTimeout")
 	}
 }

@@ -16,7 +16,7 @@ type durability string
 const (
 	durable durability = session.Durable
 	// Each use says why losing the transaction is harmless.
-	asynchronous durability = `set_config('synchronous_commit', 'off', true)`
+	asynchronous durability = `set_config('synchronous_commit', 'off', true), set_config('client_min_messages', 'error', true)`
 )
 
 // transact runs the statements that fill adds as one transaction, in one round trip. Every statement
@@ -26,7 +26,7 @@ func (s *Store) transact(ctx context.Context, d durability, args pgx.NamedArgs, 
 		b := s.newBatch(args)
 		conn.Begin(&b.Batch, session.Ours+",\n       "+string(d))
 		fill(b)
-		b.add(`COMMIT`)
+		conn.Commit(&b.Batch)
 		return refusal(conn.SendBatch(ctx, &b.Batch).Close())
 	})
 }

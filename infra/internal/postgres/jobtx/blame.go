@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres/session"
@@ -115,11 +116,16 @@ func (e jobsStatementError) Unwrap() error { return e.cause }
 
 // attribute makes the failure of a queued statement the job's.
 func attribute(statement *pgx.QueuedQuery, name string) {
+	if statement.Fn == nil {
+		statement.Exec(func(pgconn.CommandTag) error { return nil })
+	}
+	read := statement.Fn
 	statement.Fn = func(results pgx.BatchResults) error {
-		if _, err := results.Exec(); err != nil {
-			return jobsStatementError{name, err}
+		err := read(results)
+		if err == nil || errors.Is(err, session.ErrUnconfirmed) {
+			return err
 		}
-		return nil
+		return jobsStatementError{name, err}
 	}
 }
 

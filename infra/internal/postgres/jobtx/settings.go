@@ -9,11 +9,13 @@ import (
 	"github.com/jobsafety/jobsafety/infra/internal/postgres/session"
 )
 
-// A job may set a role, a search_path or timeouts. The engine's statements run between
-// enterSQL and leaveSQL, with the identity that the pool gave the connection and settings of
-// their own. What is to be put back waits in custom settings, which costs no round trip.
+// A job may set a role, a search_path or timeouts, or switch triggers off. The engine's statements
+// run between enterSQL and leaveSQL, with the identity that the pool gave the connection and
+// settings of their own. What is to be put back waits in custom settings, at no round trip's cost.
 const (
-	identity = `current_setting('session_authorization'), current_setting('role'), current_setting('search_path')`
+	// The role is last, since it may lack the right to set the others.
+	identity = `current_setting('session_replication_role'), current_setting('search_path'),
+         current_setting('session_authorization'), current_setting('role')`
 
 	saveIdentity = `set_config('jobsafety.pool', ARRAY[` + identity + `]::text, true)`
 
@@ -21,14 +23,16 @@ const (
 	enterSQL = `SELECT set_config('jobsafety.job', ARRAY[` + identity + `,
          current_setting('lock_timeout'), current_setting('statement_timeout'),
          current_setting('DateStyle'), current_setting('IntervalStyle'), current_setting('bytea_output')]::text, true),
-       CASE WHEN current_setting('session_authorization') <> pool[1] THEN set_config('session_authorization', pool[1], false) END,
-       CASE WHEN current_setting('role') <> pool[2] THEN set_config('role', pool[2], false) END,
-       CASE WHEN current_setting('search_path') <> pool[3] THEN set_config('search_path', pool[3], false) END,
+       CASE WHEN current_setting('session_authorization') <> pool[3] THEN set_config('session_authorization', pool[3], false) END,
+       CASE WHEN current_setting('role') <> pool[4] THEN set_config('role', pool[4], false) END,
+       CASE WHEN current_setting('search_path') <> pool[2] THEN set_config('search_path', pool[2], false) END,
+       CASE WHEN current_setting('session_replication_role') <> pool[1] THEN set_config('session_replication_role', pool[1], false) END,
        ` + session.Ours + `
   FROM CAST(current_setting('jobsafety.pool') AS text[]) pool`
 
 	leaveSQL = `SELECT set_config(name, value, true)
-  FROM unnest('{session_authorization,role,search_path,lock_timeout,statement_timeout,DateStyle,IntervalStyle,bytea_output}'::text[],
+  FROM unnest('{session_replication_role,search_path,session_authorization,role,
+                lock_timeout,statement_timeout,DateStyle,IntervalStyle,bytea_output}'::text[],
               current_setting('jobsafety.job')::text[]) job (name, value)
  WHERE current_setting(name) <> value`
 )

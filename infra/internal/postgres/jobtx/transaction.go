@@ -73,23 +73,33 @@ func (t *Transaction) Effects() []engine.Effect {
 
 // Send runs the engine's statements before a user's code, which then finds the settings that the pool gave it.
 func (t *Transaction) Send(ctx context.Context, ours *pgx.Batch) error {
-	return t.send(ctx, ours)
+	b, err := t.tx.enclose(ctx, ours)
+	if err == nil {
+		err = t.tx.sendInParts(ctx, b)
+	}
+	return t.tx.blamed(err)
 }
 
 // Commit runs the statements that the job kept back, then ours, and commits durably.
 // As a rule that is one round trip, so a worker that freezes holds none of our locks.
-func (t *Transaction) Commit(ctx context.Context, ours *pgx.Batch) error {
-	return t.send(ctx, ours, `SELECT `+session.Durable, `COMMIT`)
+func (t *Transaction) Commit(ctx context.Context, ours *pgx.Batch) (err error) {
+	tx, b := &t.tx, &pgx.Batch{}
+	if !tx.begun && len(tx.deferred) == 0 { // there is nothing of the job's to keep apart
+		tx.conn.Begin(b, session.Ours)
+		move(b, ours)
+	} else if b, err = tx.enclose(ctx, ours); err != nil {
+		return tx.blamed(err)
+	}
+	b.Queue(`SELECT ` + session.Durable)
+	if commit := tx.conn.Commit(b); tx.used { // what fails there is a deferred constraint or trigger
+		attribute(commit, `COMMIT`)
+	}
+	return tx.blamed(tx.sendInParts(ctx, b))
 }
 
-func (t *Transaction) send(ctx context.Context, ours *pgx.Batch, ending ...string) error {
-	tx, b := &t.tx, &pgx.Batch{}
-	if len(ending) > 0 && !tx.begun && len(tx.deferred) == 0 { // there is nothing of the job's to keep apart
-		tx.conn.Begin(b, session.Ours)
-		tx.own(b, ours, ending)
-		return tx.blamed(tx.sendInParts(ctx, b))
-	}
-
+// enclose returns what is left to send of the job's statements, followed by ours under the engine's settings.
+func (tx *Tx) enclose(ctx context.Context, ours *pgx.Batch) (*pgx.Batch, error) {
+	b := &pgx.Batch{}
 	if !tx.begun {
 		tx.begin(b)
 	}
@@ -100,22 +110,16 @@ func (t *Transaction) send(ctx context.Context, ours *pgx.Batch, ending ...strin
 	ours.Queue(leaveSQL) // deferred triggers run at COMMIT, and expect the job's role and search_path
 	if tx.mustEnterFirst(ours) {
 		if err := tx.sendInParts(ctx, b); err != nil {
-			return tx.blamed(err)
+			return nil, err
 		}
 		b = &pgx.Batch{}
 	}
-	tx.own(b, ours, ending)
-	return tx.blamed(tx.sendInParts(ctx, b))
+	move(b, ours)
+	return b, nil
 }
 
-// own moves the engine's statements to b.
-func (tx *Tx) own(b, ours *pgx.Batch, ending []string) {
-	b.QueuedQueries, ours.QueuedQueries = append(b.QueuedQueries, ours.QueuedQueries...), nil
-	for _, sql := range ending {
-		if statement := b.Queue(sql); sql == `COMMIT` && tx.used { // what fails there is a deferred constraint or trigger
-			attribute(statement, sql)
-		}
-	}
+func move(to, from *pgx.Batch) {
+	to.QueuedQueries, from.QueuedQueries = append(to.QueuedQueries, from.QueuedQueries...), nil
 }
 
 // sendInParts lets go of each part once it is sent, so that memory stays near the size of the arguments.

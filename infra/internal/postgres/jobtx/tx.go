@@ -91,6 +91,9 @@ func (tx *Tx) admit(sql string, args []any) (savepointCommand, error) {
 	if controlsTransaction(sql) || slices.ContainsFunc(args, rewritesFreely) {
 		return savepointCommand{}, tx.Refuse(ErrTransactionControl)
 	}
+	if containsItself(args, 0) {
+		return savepointCommand{}, tx.Refuse(errors.New("an argument is nested too deeply, or contains itself"))
+	}
 	command, err := parseSavepoint(sql)
 	if err != nil {
 		return command, tx.Refuse(err)
@@ -125,4 +128,24 @@ func rewritesFreely(arg any) bool {
 		_, rewrites := arg.(pgx.QueryRewriter)
 		return rewrites
 	}
+}
+
+// containsItself finds the values that would overflow the stack, which no recover
+// survives, when pgx prints them in its error.
+func containsItself(value any, depth int) bool {
+	const maxDepth = 10_000 // that of encoding/json
+	deeper := func(inner any) bool { return depth == maxDepth || containsItself(inner, depth+1) }
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, deeper)
+	case pgx.NamedArgs:
+		return deeper(map[string]any(value))
+	case map[string]any:
+		for _, inner := range value {
+			if deeper(inner) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -83,11 +83,7 @@ func borrow(ctx context.Context, pool *pgxpool.Pool, limit time.Duration, slots 
 		if interrupted {
 			<-watched
 		}
-		// PostgreSQL answers a cancelled wait for a synchronous standby with success, and a warning that pgx drops.
-		if err == nil && (interrupted || ctx.Err() != nil) {
-			err = fmt.Errorf("%w: the transaction was cancelled, perhaps while it waited for a standby", engine.ErrStoreUnavailable)
-		}
-		conn.reset(ctx, interrupted || spoils(err))
+		conn.reset(ctx, interrupted || spoils(err)) // a cancel request may still be on its way
 		pooled.Release()
 	}()
 	return use(conn)

@@ -8,9 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Durable has COMMIT wait for the disk. A stricter setting, such as remote_apply, stays as it is.
-const Durable = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
-
 // Ours sets what the engine's statements rely on, until the transaction ends. They wait for a
 // lock for as long as the transaction may last, and pgx reads text in these formats only.
 const Ours = `set_config('lock_timeout', '0', true), set_config('statement_timeout', '0', true),
