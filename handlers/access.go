@@ -25,6 +25,8 @@ const (
 	Operator = layout.Operator
 )
 
+const basicChallenge = `Basic realm="jobsafety", charset="UTF-8"`
+
 // Access says who may use the dashboard. Without accounts, the local user is the operator.
 type Access struct {
 	Workshop bool // viewers too may step and diff UNSAFE
@@ -77,7 +79,7 @@ func (a *Access) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
 			name, password, _ := c.Request().BasicAuth()
 			role := a.roleOf(name, password)
 			if role == layout.Nobody {
-				c.Response().Header().Set(echo.HeaderWWWAuthenticate, `Basic realm="jobsafety", charset="UTF-8"`)
+				c.Response().Header().Set(echo.HeaderWWWAuthenticate, basicChallenge)
 				return layout.Refuse(http.StatusUnauthorized, "sign in with a viewer's or an operator's name and password")
 			}
 			layout.SetPerson(c, layout.Person{Name: name, Role: role})

@@ -11,7 +11,9 @@ import (
 func (v visitor) choose(page reply, ids ...string) reply {
 	v.t.Helper()
 	for _, id := range ids {
-		page = v.get(page.attribute("#"+id, "href")).expect(http.StatusOK)
+		_, address, _ := strings.Cut(page.request, " ")
+		next := must(must(url.Parse(address))(v.t).Parse(page.attribute("#"+id, "href")))(v.t)
+		page = v.get(next.String()).expect(http.StatusOK)
 	}
 	return page
 }
@@ -98,7 +100,7 @@ func TestAPastedScenarioRunsAndStaysText(t *testing.T) {
 
 	mistyped := strings.Replace(incident, "expire A", "expire C", 1)
 	v.paste(mistyped).expect(http.StatusBadRequest).
-		expectText("#mistake", "pasted:4:", "valid: A, B").expectText("textarea", "expire C", "</text><b>")
+		expectText("#mistake", "Line 4:", "valid: A, B").expectText("textarea", "expire C", "</text><b>")
 	v.paste(v.get("/paste").find("textarea").Text()).expect(http.StatusSeeOther)
 	v.paste(strings.Repeat("#", 70_000)).expect(http.StatusRequestEntityTooLarge)
 }

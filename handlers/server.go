@@ -44,6 +44,7 @@ type Config struct {
 func New(config Config) *layout.Server {
 	server := layout.New(layout.Config{Identify: config.Access.authenticate, Site: config.site, Exits: config.exits(), Log: config.Log})
 	server.Get("/healthz", config.healthz)
+	server.Get(signInPath, signIn)
 	server.Get("/metrics", echo.WrapHandler(config.Metrics))
 
 	labRoutes := labroutes.Add(server, labroutes.Config{
@@ -59,11 +60,14 @@ func New(config Config) *layout.Server {
 }
 
 func (config Config) site(c echo.Context) view.Site {
-	site := view.Site{Version: config.Version, Profile: config.Gate.String(), Sections: view.NumberedSections()}
+	site := view.Site{Version: config.Version, Profile: config.Gate.String(), Sections: append(view.NumberedSections(), view.GlossarySection)}
 	if config.Gate.Open() && layout.PersonOf(c).Role == Operator {
 		site.Sections = append(site.Sections, view.DrillSection)
 	}
 	site.Sections = append(site.Sections, view.ConsoleSection)
+	if layout.PersonOf(c).Role == Viewer {
+		site.SignIn = signInURL(c.Request())
+	}
 	for _, server := range config.Health(c.Request().Context()) {
 		site.Servers = append(site.Servers, view.Server(server))
 	}

@@ -70,11 +70,10 @@ func (s *Routes) apiSpec(c echo.Context, mode gate.Mode) (scenario.Spec, error) 
 			return scenario.Spec{}, input.Error("firstToken needs exactly one value")
 		}
 	}
-	return s.spec(c, mode)
+	return s.spec(c.Param("scenario"), query.Get("firstToken"), mode)
 }
 
-func (s *Routes) spec(c echo.Context, mode gate.Mode) (scenario.Spec, error) {
-	name := c.Param("scenario")
+func (s *Routes) spec(name, firstTokenText string, mode gate.Mode) (scenario.Spec, error) {
 	if unescaped, err := url.PathUnescape(name); err == nil { // Echo leaves needless escapes in place
 		name = unescaped
 	}
@@ -82,6 +81,6 @@ func (s *Routes) spec(c echo.Context, mode gate.Mode) (scenario.Spec, error) {
 	if err != nil {
 		return scenario.Spec{}, err
 	}
-	firstToken, err := scenario.ParseFirstToken(c.QueryParam("firstToken"))
+	firstToken, err := scenario.ParseFirstToken(firstTokenText)
 	return script.Spec(mode, firstToken), err
 }

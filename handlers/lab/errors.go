@@ -3,7 +3,6 @@ package lab
 import (
 	"errors"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -30,13 +29,19 @@ func (s *Routes) classify(c echo.Context, err error) *layout.StatusError {
 		return layout.Refuse(http.StatusServiceUnavailable, down.Error()+". Nothing is lost: the run is rebuilt from its link as soon as both servers are back.")
 	}
 	switch {
-	case errors.Is(err, scenario.ErrUnknown):
+	case errors.Is(err, scenario.ErrUnknown) && strings.HasPrefix(c.Path(), apiRoot):
 		return layout.Refuse(http.StatusNotFound, err.Error())
+	case errors.Is(err, scenario.ErrUnknown):
+		return layout.Refuse(http.StatusNotFound, "there is no scenario "+input.Quote(c.Param("scenario"))+"; this server has these", s.scenarioLinks(c)...)
 	case errors.Is(err, stepper.ErrTooManyRuns), errors.Is(err, explore.ErrBusy):
 		return layout.Refuse(http.StatusTooManyRequests, err.Error())
 	case errors.Is(err, echo.ErrNotFound):
 		if closed := s.gateError(c.Request().URL.Path); closed != nil {
-			return layout.Refuse(http.StatusNotFound, closed.Error(), s.safeSideOf(c)...)
+			detail := closed.Error()
+			if strings.Contains(c.Request().URL.Path, "/unsafe/") {
+				detail = "the gate is closed: to run with a safeguard removed, " + s.Site(c).GateAdvice()
+			}
+			return &layout.StatusError{Status: http.StatusNotFound, Title: "Behind the gate", Detail: detail, Links: s.safeSideOf(c)}
 		}
 	}
 	return nil
@@ -54,19 +59,38 @@ func (s *Routes) gateError(path string) error {
 	return nil
 }
 
+func (s *Routes) scenarioLinks(c echo.Context) (links []layoutview.Link) {
+	site := s.Site(c)
+	for _, script := range s.Catalog {
+		links = append(links, layoutview.Link{Label: script.Name, URL: site.Start(script).URL()})
+	}
+	return links
+}
+
 // safeSideOf links to the half of a side-by-side page that needs no gate, if there is one.
 func (s *Routes) safeSideOf(c echo.Context) []layoutview.Link {
-	link := c.Request().URL
-	scenario, err := s.Catalog.Find(strings.TrimPrefix(link.Path, "/unsafe/flow/"))
-	if err != nil || !s.Gate.LabOn() {
+	rest, isRun := strings.CutPrefix(c.Request().URL.Path, "/unsafe/flow/")
+	if !isRun || !s.Gate.LabOn() {
 		return nil
 	}
-	query := link.Query()
+	parts, query := strings.Split(rest, "/"), c.Request().URL.Query()
+	if len(parts) > 2 && parts[1] == view.FileParameter {
+		query.Set(view.FileParameter, parts[2])
+	}
 	query.Del("view")
 	query.Del("without")
-	if query.Get("step") == view.Divergence {
+	query.Del("on")
+	// Finding the divergence takes the UNSAFE side. The last step is sure to include it.
+	toEnd := query.Get("step") == view.Divergence
+	if toEnd {
 		query.Del("step")
 	}
-	safe := url.URL{Path: "/flow/" + scenario.Name, RawQuery: query.Encode()}
-	return []layoutview.Link{{Label: "See the SAFE side of this step", URL: safe.String()}}
+	link, err := stepperRoutes{s, gate.Safe}.parseLink(c, parts[0], query)
+	switch {
+	case err != nil:
+		return nil
+	case toEnd:
+		return []layoutview.Link{{Label: "See the SAFE side, played to its end", URL: link.At(len(link.Moves)).URL()}}
+	}
+	return []layoutview.Link{{Label: "See the SAFE side of this step", URL: link.URL()}}
 }

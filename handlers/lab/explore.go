@@ -8,6 +8,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	view "github.com/jobsafety/jobsafety/views/lab"
+	layoutview "github.com/jobsafety/jobsafety/views/layout"
 )
 
 func (f stepperRoutes) exploration(c echo.Context) error {
@@ -22,11 +23,11 @@ func (f stepperRoutes) exploration(c echo.Context) error {
 	if search.Exploration, search.Started = f.Explorer.Latest(link.Shown()); search.Err != nil {
 		search.Failure = f.server.Explain(c, search.Err)
 	}
-	if layout.Target(c) == view.SearchID {
-		return layout.Render(c, http.StatusOK, view.SearchState(search))
-	}
 	if other, busy := f.Explorer.Busy(); busy && !search.Running {
 		search.Other = &other
+	}
+	if layout.Target(c) == layoutview.LiveID {
+		return layout.Render(c, http.StatusOK, view.SearchState(search))
 	}
 	site := f.Site(c)
 	return layout.Show(c, site.Site, view.ExplorerPage(site, search))

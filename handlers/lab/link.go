@@ -15,12 +15,19 @@ import (
 )
 
 // link reads what view.StepLink.URL wrote.
-func (f stepperRoutes) link(c echo.Context) (link view.StepLink, err error) {
+func (f stepperRoutes) link(c echo.Context) (view.StepLink, error) {
 	query, err := layout.Query(c)
 	if err != nil {
-		return link, err
+		return view.StepLink{}, err
 	}
-	if link.Spec, err = f.linkedSpec(c, query); err != nil {
+	if file := c.Param(view.FileParameter); file != "" {
+		query.Set(view.FileParameter, file)
+	}
+	return f.parseLink(c, c.Param("scenario"), query)
+}
+
+func (f stepperRoutes) parseLink(c echo.Context, name string, query url.Values) (link view.StepLink, err error) {
+	if link.Spec, err = f.linkedSpec(c, name, query); err != nil {
 		return link, err
 	}
 	if link.Sides, err = f.sides(query); err != nil {
@@ -47,10 +54,10 @@ func (f stepperRoutes) link(c echo.Context) (link view.StepLink, err error) {
 }
 
 // linkedSpec takes the scenario from the catalog or from the link, and likewise its moves.
-func (f stepperRoutes) linkedSpec(c echo.Context, query url.Values) (spec scenario.Spec, err error) {
+func (f stepperRoutes) linkedSpec(c echo.Context, name string, query url.Values) (spec scenario.Spec, err error) {
 	switch {
-	case !query.Has("file"):
-		spec, err = f.spec(c, gate.Unsafe)
+	case !query.Has(view.FileParameter):
+		spec, err = f.spec(name, query.Get("firstToken"), gate.Unsafe)
 	case layout.PersonOf(c).Role != layout.Operator:
 		err = layout.Refuse(http.StatusForbidden, "a pasted scenario needs an operator; to share it, put its file in the folder of --scenarios")
 	default:
@@ -64,7 +71,7 @@ func (f stepperRoutes) linkedSpec(c echo.Context, query url.Values) (spec scenar
 }
 
 func pastedSpec(query url.Values) (scenario.Spec, error) {
-	script, err := scenario.Unpack(query.Get("file"))
+	script, err := scenario.Unpack(query.Get(view.FileParameter))
 	if err != nil {
 		return scenario.Spec{}, err
 	}

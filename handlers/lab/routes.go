@@ -59,7 +59,7 @@ func Add(server *layout.Server, config Config) *Routes {
 
 // Site is the server and its lab, as this request's visitor sees them.
 func (s *Routes) Site(c echo.Context) view.Site {
-	return view.Site{Site: s.server.Site(c), Gate: s.Gate, Catalog: s.Catalog, MayUnsafe: s.mayUnsafe(c)}
+	return view.Site{Site: s.server.Site(c), Gate: s.Gate, Catalog: s.Catalog, Workshop: s.Workshop, MayUnsafe: s.mayUnsafe(c)}
 }
 
 func (s *Routes) mayUnsafe(c echo.Context) bool {

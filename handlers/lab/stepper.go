@@ -3,6 +3,7 @@ package lab
 import (
 	"crypto/rand"
 	"net/http"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 
@@ -22,16 +23,17 @@ type stepperRoutes struct {
 
 func (s *Routes) addStepper(prefix string, mode gate.Mode, guards ...echo.MiddlewareFunc) {
 	f := stepperRoutes{s, mode}
-	s.server.Get(prefix+"/:scenario", f.step, guards...)
-	s.server.Get(prefix+"/:scenario/run.json", f.downloadJSON, guards...)
-	s.server.Get(prefix+"/:scenario/diagram.svg", f.downloadSVG, guards...)
-	s.server.Get(prefix+"/:scenario/scenario.yaml", f.downloadFile, guards...)
-	s.server.Post(prefix+"/:scenario/restart", f.restart, guards...)
-
-	guards = append(guards, layout.RequireOperator)
-	s.server.Get(prefix+"/:scenario/explore", f.exploration, guards...)
-	s.server.Post(prefix+"/:scenario/explore", f.explore, guards...)
-	s.server.Post(prefix+"/:scenario/explore/cancel", f.cancelExploration, guards...)
+	forOperators := append(slices.Clone(guards), layout.RequireOperator)
+	for _, run := range []string{prefix + "/:scenario", prefix + "/:scenario/" + view.FileParameter + "/:" + view.FileParameter} {
+		s.server.Get(run, f.step, guards...)
+		s.server.Get(run+"/run.json", f.downloadJSON, guards...)
+		s.server.Get(run+"/diagram.svg", f.downloadSVG, guards...)
+		s.server.Get(run+"/scenario.yaml", f.downloadFile, guards...)
+		s.server.Post(run+"/restart", f.restart, guards...)
+		s.server.Get(run+"/explore", f.exploration, forOperators...)
+		s.server.Post(run+"/explore", f.explore, forOperators...)
+		s.server.Post(run+"/explore/cancel", f.cancelExploration, forOperators...)
+	}
 }
 
 func (f stepperRoutes) step(c echo.Context) error {
@@ -43,7 +45,7 @@ func (f stepperRoutes) step(c echo.Context) error {
 	if layout.Target(c) != "" {
 		return f.present(c, shown)
 	}
-	if c.QueryParam("step") == view.Divergence || c.QueryParams().Has("on") {
+	if c.QueryParam("step") == view.Divergence || c.QueryParams().Has("on") || c.QueryParams().Has(view.FileParameter) {
 		return c.Redirect(http.StatusSeeOther, shown.URL())
 	}
 	if shown.Playing { // without JavaScript, the browser's own timer plays

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 // StatusError is an error that is fit to show, with its HTTP status.
 type StatusError struct {
 	Status int
+	Title  string // if the status's own name would mislead
 	Detail string
 	Links  []view.Link // where to go instead
 }
@@ -24,7 +26,7 @@ func (e *StatusError) Error() string { return e.Detail }
 
 // Refuse returns a StatusError.
 func Refuse(status int, detail string, links ...view.Link) *StatusError {
-	return &StatusError{status, detail, links}
+	return &StatusError{Status: status, Detail: detail, Links: links}
 }
 
 // A Classifier gives a status to the errors of one part, and returns nil for any other.
@@ -80,8 +82,13 @@ func (s *Server) fail(err error, c echo.Context) {
 	}
 	refused := s.Classify(c, err)
 	failure := view.Failure{
-		Status: refused.Status, Title: http.StatusText(refused.Status), Detail: Sentence(refused.Detail),
-		Links: slices.Concat(refused.Links, s.config.Exits),
+		Status: refused.Status, Title: cmp.Or(refused.Title, http.StatusText(refused.Status)), Detail: Sentence(refused.Detail),
+		Links: refused.Links, Exits: s.config.Exits,
+	}
+	if refused.Status == http.StatusForbidden && PersonOf(c).Role == Viewer {
+		if signIn := s.Site(c).SignIn; signIn != "" {
+			failure.Links = slices.Concat(failure.Links, []view.Link{{Label: "Sign in as an operator", URL: signIn}})
+		}
 	}
 	if refused.Status == http.StatusTooManyRequests || refused.Status == http.StatusServiceUnavailable {
 		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
@@ -92,14 +99,11 @@ func (s *Server) fail(err error, c echo.Context) {
 
 	switch {
 	case strings.HasPrefix(r.URL.Path, "/api/"):
-		err = WriteJSON(c, refused.Status, "application/problem+json", problem{"about:blank", failure.Title, refused.Status, refused.Detail})
+		err = WriteJSON(c, refused.Status, "application/problem+json", problem{"about:blank", http.StatusText(refused.Status), refused.Status, refused.Detail})
 	case PersonOf(c).Role == Nobody: // a page would tell a stranger about the server
 		err = c.String(refused.Status, failure.Detail+"\n")
 	case Target(c) != "":
-		h := c.Response().Header()
-		h.Set("HX-Retarget", "#notice")
-		h.Set("HX-Reswap", "innerHTML show:none")
-		h.Set("HX-Push-Url", "false")
+		Retarget(c, "notice")
 		err = Render(c, refused.Status, view.Notice(failure))
 	default:
 		err = Render(c, refused.Status, view.Document(s.Site(c), view.FailurePage(failure)))

@@ -24,6 +24,14 @@ func Target(c echo.Context) string {
 	return "main"
 }
 
+// Retarget puts the answer inside the element with an id, and leaves the page and its address as they are.
+func Retarget(c echo.Context, id string) {
+	h := c.Response().Header()
+	h.Set("HX-Retarget", "#"+id)
+	h.Set("HX-Reswap", "innerHTML show:none")
+	h.Set("HX-Push-Url", "false")
+}
+
 // Show answers with the whole page, or with the part that htmx asked for.
 func Show(c echo.Context, site view.Site, page view.Page) error {
 	if Target(c) != "" {

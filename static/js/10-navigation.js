@@ -2,7 +2,7 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const isPoll = (event) => event.detail.requestConfig?.elt?.matches("#health, #poll, [data-poll]");
+const isPoll = (event) => event.detail.requestConfig?.elt?.matches("#health, #poll");
 
 document.addEventListener("htmx:afterSettle", (event) => {
   if (isPoll(event) || event.detail.xhr?.status >= 400) return;
@@ -13,7 +13,7 @@ document.addEventListener("htmx:afterSettle", (event) => {
 
 // When the servers are back, the request that their absence failed is made again.
 document.addEventListener("htmx:afterSettle", (event) => {
-  if (isPoll(event) && !byId("health").querySelector(".bad:not(.unreachable)")) byId("notice").querySelector("a[href]")?.click();
+  if (isPoll(event) && !byId("health").querySelector(".bad:not(.unreachable)")) byId("notice").querySelector("[data-retry]")?.click();
 });
 
 // Only the dashboard's own error partials are fit to show. A proxy's page or a bare 401 is not.
@@ -46,3 +46,11 @@ document.addEventListener("click", (event) => {
   byId("notice").replaceChildren();
   (lastAsker?.isConnected ? lastAsker : byId("main")).focus({ preventScroll: true });
 });
+
+// On a narrow screen the navigation scrolls, and the current section must be in view.
+function showCurrentSection() {
+  const link = document.querySelector("#sections [aria-current]");
+  if (link) link.parentElement.scrollLeft = link.offsetLeft - link.parentElement.clientWidth / 3;
+}
+showCurrentSection();
+document.addEventListener("htmx:afterSettle", (event) => event.target.id === "main" && showCurrentSection());

@@ -23,6 +23,9 @@ const (
 // Divergence stands in place of a step's number, and asks for the step at which the sides part.
 const Divergence = "divergence"
 
+// FileParameter names a pasted scenario in a link: in the path, or in the query.
+const FileParameter = "file"
+
 // StepLink is a step of a run. Its URL holds all that is needed to rebuild it.
 type StepLink struct {
 	scenario.Spec // of the UNSAFE side; the SAFE one follows from it
@@ -83,6 +86,16 @@ func (p StepLink) exploreLink(action string) string {
 // URL is the step's address.
 func (p StepLink) URL() string { return p.address("", p.query()) }
 
+// siblingURL is URL for use on a page of the same run and sides. It leaves out the path
+// of a pasted scenario, which holds the whole file and would be repeated in every link.
+func (p StepLink) siblingURL() string {
+	if p.Scenario.Packed == "" {
+		return p.URL()
+	}
+	_, query, _ := strings.Cut(p.URL(), "?")
+	return "?" + query
+}
+
 // PlayURL is the link of the next step, which then goes on by itself.
 func (p StepLink) PlayURL() string {
 	query := p.At(p.Step + 1).query()
@@ -97,7 +110,11 @@ func (p StepLink) divergenceURL() string {
 }
 
 func (p StepLink) address(suffix string, query url.Values) string {
-	path := "/flow/" + p.Scenario.Name + suffix
+	path := "/flow/" + p.Scenario.Name
+	if p.Scenario.Packed != "" {
+		path += "/" + FileParameter + "/" + p.Scenario.Packed
+	}
+	path += suffix
 	if p.Sides != SafeSide {
 		path = "/unsafe" + path
 	}
@@ -121,9 +138,6 @@ func (p StepLink) query() url.Values {
 	}
 	if p.Free {
 		query.Set("moves", scenario.JoinMoves(p.Moves))
-	}
-	if p.Scenario.Packed != "" {
-		query.Set("file", p.Scenario.Packed)
 	}
 	return query
 }

@@ -2,6 +2,8 @@
 package lab
 
 import (
+	"strings"
+
 	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
@@ -13,14 +15,18 @@ type Site struct {
 	layout.Site
 	Gate      gate.Gate
 	Catalog   scenario.Catalog
+	Workshop  bool // viewers too may pass an open gate
 	MayUnsafe bool // the gate is open, and the visitor may pass
 }
 
-// Parts of the commands that pages offer.
-const (
-	GoRunCommand = "go run ./cmd/jobsafety"
-	GateFlags    = "--profile lab-unsafe --unsafe-enabled"
-)
+// GateAdvice lists the changes to this server's command line that would let the visitor run UNSAFE.
+func (s Site) GateAdvice() string {
+	changes := s.Gate.Missing()
+	if !s.Operator && !s.Workshop {
+		changes = append(changes, "add --workshop, which lets viewers through")
+	}
+	return strings.Join(changes, " and ")
+}
 
 // LayerNames are the layers as pages call them.
 var LayerNames = map[lab.Layer]string{

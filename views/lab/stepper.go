@@ -40,7 +40,7 @@ type side struct {
 // NewStepperView judges and draws the runs.
 func NewStepperView(link StepLink, runs narrate.Diff) StepperView {
 	view := StepperView{StepLink: link, Runs: runs}
-	view.board = diagram.Board{Step: link.Step, StepURL: func(step int) string { return link.At(step).URL() }}
+	view.board = diagram.Board{Step: link.Step, StepURL: func(step int) string { return link.At(step).siblingURL() }}
 	add := func(run lab.Run) {
 		drawn := diagram.Side{Trace: narrate.Trace(run), ID: strings.ToLower(string(run.Mode())), Suspect: run.Mode() == gate.Unsafe}
 		view.sides, view.board.Sides = append(view.sides, side{run, drawn}), append(view.board.Sides, drawn)
@@ -61,7 +61,7 @@ func NewStepperView(link StepLink, runs narrate.Diff) StepperView {
 
 // StepperPage is the stepper under its scenario's title.
 func StepperPage(site Site, view StepperView) layout.Page {
-	title := view.Scenario.Title
+	title := view.title()
 	if view.Step > 0 {
 		title = fmt.Sprintf("%s, step %d", title, view.Step)
 	}
@@ -71,6 +71,14 @@ func StepperPage(site Site, view StepperView) layout.Page {
 // DiagramFile is the board as an SVG file that needs nothing else.
 func DiagramFile(view StepperView) templ.Component {
 	return diagram.SVG(view.Scenario.Title, view.board)
+}
+
+// title does not promise the script's story for other moves.
+func (p StepLink) title() string {
+	if p.Free {
+		return "Free play: " + p.Scenario.Title
+	}
+	return p.Scenario.Title
 }
 
 // neverDiverges reports whether both sides have played every move, and have not parted.

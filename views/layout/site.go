@@ -21,6 +21,15 @@ type Site struct {
 
 	User     string // "" if no credentials are configured
 	Operator bool
+	SignIn   string // where a viewer can sign in as an operator, or ""
+}
+
+// visitor says who is signed in.
+func (s Site) visitor() string {
+	if s.Operator {
+		return "operator " + s.User
+	}
+	return "viewer " + s.User
 }
 
 // Server is PostgreSQL or Redis. Its Version is empty while it is down.
@@ -62,7 +71,7 @@ func (s Site) healthURL() string {
 
 // HealthSignature differs whenever the health indicator would.
 func (s Site) HealthSignature() string {
-	shown := []string{s.Profile}
+	shown := []string{s.Profile, s.visitor()}
 	for _, server := range s.Servers {
 		shown = append(shown, server.Version)
 	}

@@ -9,7 +9,10 @@ package reading
 import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
-import "github.com/jobsafety/jobsafety/views/layout"
+import (
+	"github.com/jobsafety/jobsafety/views/internal/section"
+	"github.com/jobsafety/jobsafety/views/layout"
+)
 
 // Boundaries is section 07.
 func Boundaries(site Site) layout.Page {
@@ -137,7 +140,7 @@ func boundaries(site Site) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("Solved", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = section.Topic("Solved", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -217,7 +220,7 @@ func boundaries(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "Migrations are versioned SQL, run by golang-migrate. At start-up only the lab's schema is migrated; for production you run <code>jobsafety migrate</code>. Old workers keep writing until you raise the minimum writer.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "Migrations are versioned SQL. At start-up only the lab's schema is migrated; for production you run <code>jobsafety migrate</code>. Old workers keep writing until you raise the minimum writer.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -233,7 +236,7 @@ func boundaries(site Site) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("Left to the operator", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = section.Topic("Left to the operator", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -329,13 +332,13 @@ func boundaries(site Site) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</ul><p class=\"muted small\">The fence is also only as durable as PostgreSQL: a failover to a replica that lags can lose commits, and their fences with them. <code>docs/internals/protocol.md</code> lists every limit.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "</ul><p class=\"muted small\">The fence is also only as durable as PostgreSQL: a failover to a standby that lags can lose commits, and their fences with them. <code>docs/internals/protocol.md</code> lists every limit.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("Not promised", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = section.Topic("Not promised", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -345,8 +348,8 @@ func boundaries(site Site) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = layout.SectionPage(layout.BoundariesSection, "Boundaries", "The guarantee ends where the transaction ends",
-			"Inside the fenced commit, a late worker can do no harm. Around it, some things are still yours to plan for.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = section.Page(layout.BoundariesSection, "Boundaries", "The guarantee ends where the transaction ends",
+			"A worker that has been overtaken cannot commit. Around that one transaction, some things are still yours to plan for.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -13,22 +13,26 @@ import (
 // Site is the lab's, since the sections link to its scenarios.
 type Site = labview.Site
 
-// orOwnCopy is this server if it serves a request, or else the one that the page tells its reader to start.
-func orOwnCopy(s Site, serves bool) Site {
-	if serves {
-		return s
+// Parts of the commands that section 06 offers.
+const (
+	goRun     = "go run ./cmd/jobsafety"
+	gateFlags = "--profile lab-unsafe --unsafe-enabled"
+)
+
+// copyAddress is where the reader's own copy listens. It is never the port of the server that shows the page.
+func copyAddress(s Site) string {
+	if strings.HasSuffix(s.Origin, ":8081") {
+		return "127.0.0.1:8082"
 	}
-	return Site{Site: layout.Site{Origin: "http://127.0.0.1:8080"}}
+	return "127.0.0.1:8081"
 }
 
-func requestTarget(s Site, serves bool) string {
-	switch {
-	case !serves:
-		return "This server would refuse the request, so it goes to your own copy."
-	case s.User != "":
-		return "The request goes to this server, and curl asks for your password."
-	}
-	return "The request goes to this server."
+// ownCopy is the server that serveCommand starts.
+func ownCopy(s Site) Site { return Site{Site: layout.Site{Origin: "http://" + copyAddress(s)}} }
+
+// serveCommand runs beside this server. If that one has the data directory, the copy takes a temporary one.
+func serveCommand(s Site) string {
+	return goRun + " serve " + gateFlags + " \\\n  --listen " + copyAddress(s)
 }
 
 // curlCommand posts to the API. Given a name alone, curl asks for the password,

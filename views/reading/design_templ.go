@@ -11,6 +11,7 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/views/internal/section"
 	labview "github.com/jobsafety/jobsafety/views/lab"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
@@ -77,7 +78,7 @@ func design(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "An owner is a random value. It tells two workers apart and says nothing about which came first, so comparing owners is a coin toss.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "A lease is stored with a random value, its owner. That tells two workers apart and says nothing about which came first, so comparing owners is a coin toss.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -115,7 +116,7 @@ func design(site Site) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("Which worker is newer?", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = section.Topic("Which worker is newer?", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -169,7 +170,7 @@ func design(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "The transaction goes through only if <code class=\"unbroken\">incomingFence &gt; lastAcceptedFence</code>. Check and write commit together, so no pause can come between them.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "The transaction goes through only if <code class=\"unbroken\">incomingFence &gt; lastAcceptedFence</code>: the worker's token must be above the stored fence. Check and write commit together, so no pause can come between them.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -185,7 +186,7 @@ func design(site Site) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("May this write land?", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = section.Topic("May this write land?", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -239,7 +240,7 @@ func design(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "The effect is stored with the commit and keeps one operation id for life. After a lost reply, the relay asks the provider what became of it.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "The job does not make the call itself. It stores it in the commit, as an effect with one operation id for life. A relay sends it, and after a lost reply asks the provider what became of that id.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -255,7 +256,7 @@ func design(site Site) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("Did the provider act?", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = section.Topic("Did the provider act?", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -319,14 +320,14 @@ func design(site Site) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("One addition: claim before you read", "The fence puts writes in order and does nothing for reads. Two workers can read the same value, commit in token order, and lose an update without breaking the rule.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = section.Topic("One addition: claim before you read", "The fence puts writes in order and does nothing for reads. Two workers can read the same value, commit in token order, and lose an update without breaking the rule.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = layout.SectionPage(layout.DesignSection, "Solution design", "Ask each system only what it can know",
-			"Redis knows who came later. PostgreSQL knows what is stored. The provider knows what it did. None of them can answer for another, so coordinating, committing and recovering an effect stay three jobs.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = section.Page(layout.DesignSection, "Solution design", "Ask each system only what it can know",
+			"Redis knows who came later. PostgreSQL knows what is stored. A provider knows what it did. None of them can answer for another, so each of three questions goes to the one that can.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -359,7 +360,7 @@ func rejectedMechanism(site Site, name, scenario string) templ.Component {
 		var templ_7745c5c3_Var15 string
 		templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(name)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/design.templ`, Line: 73, Col: 56}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/design.templ`, Line: 74, Col: 56}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 		if templ_7745c5c3_Err != nil {
@@ -414,7 +415,7 @@ func chosenMechanism(layer lab.Layer, name, anchor string) templ.Component {
 		var templ_7745c5c3_Var17 string
 		templ_7745c5c3_Var17, templ_7745c5c3_Err = templ.JoinStringErrs(name)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/design.templ`, Line: 83, Col: 55}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/design.templ`, Line: 84, Col: 55}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var17))
 		if templ_7745c5c3_Err != nil {
@@ -451,7 +452,7 @@ func chosenMechanism(layer lab.Layer, name, anchor string) templ.Component {
 			var templ_7745c5c3_Var19 string
 			templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(name)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/design.templ`, Line: 89, Col: 55}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/design.templ`, Line: 90, Col: 55}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var19))
 			if templ_7745c5c3_Err != nil {
@@ -496,7 +497,7 @@ func claimExample() templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "<div class=\"card\"><table class=\"worked\"><caption class=\"muted small\">A worked example: A holds 41 and adds 10, B holds 42 and adds 20.</caption> <thead><tr><th scope=\"col\">Move</th><th scope=\"col\">Fence alone</th><th scope=\"col\">With the claim</th></tr></thead> <tbody><tr><th scope=\"row\">A starts</th><td>reads&nbsp;0</td><td>claims, reads&nbsp;0</td></tr><tr><th scope=\"row\">B takes over</th><td>reads&nbsp;0</td><td>claims, reads&nbsp;0</td></tr><tr class=\"decisive\"><th scope=\"row\">A commits</th><td>writes&nbsp;10</td><td>is refused</td></tr><tr><th scope=\"row\">B commits</th><td>writes&nbsp;20</td><td>writes&nbsp;20</td></tr><tr><th scope=\"row\">A, later</th><td>is done</td><td>retries, writes&nbsp;30</td></tr></tbody><tfoot><tr><th scope=\"row\">Total</th><td class=\"bad\">✕ 20</td><td class=\"good\">✓ 30</td></tr></tfoot></table></div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "<div class=\"card\"><table class=\"worked\"><caption class=\"muted small\">A worked example: worker A holds token 41 and adds 10, and worker B holds token 42 and adds 20.</caption> <thead><tr><th scope=\"col\">Move</th><th scope=\"col\">Fence alone</th><th scope=\"col\">With the claim</th></tr></thead> <tbody><tr><th scope=\"row\">A starts</th><td>reads&nbsp;0</td><td>claims, reads&nbsp;0</td></tr><tr><th scope=\"row\">B takes over</th><td>reads&nbsp;0</td><td>claims, reads&nbsp;0</td></tr><tr class=\"decisive\"><th scope=\"row\">A commits</th><td>writes&nbsp;10</td><td>is refused</td></tr><tr><th scope=\"row\">B commits</th><td>writes&nbsp;20</td><td>writes&nbsp;20</td></tr><tr><th scope=\"row\">A, later</th><td>is done</td><td>retries, writes&nbsp;30</td></tr></tbody><tfoot><tr><th scope=\"row\">Total</th><td class=\"bad\">✕ 20</td><td class=\"good\">✓ 30</td></tr></tfoot></table></div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -11,6 +11,7 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/views/internal/section"
 	labview "github.com/jobsafety/jobsafety/views/lab"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
@@ -89,7 +90,7 @@ func problem(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "A leader lease makes it rare for two workers to run at once. When a former leader wakes up and writes, the lease has no way to refuse.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "The leader's lease makes it rare for two workers to run at once. When a former leader wakes up and writes, the lease has no way to refuse.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -133,7 +134,7 @@ func problem(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "A timeout says that the reply is missing. The provider may have acted all the same, and a blind retry makes it act again.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "A timeout says that the reply is missing. The other side may have acted all the same, and a blind retry makes it act again.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -149,7 +150,7 @@ func problem(site Site) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("Three answers that sound sufficient", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = section.Topic("Three answers that sound sufficient", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -213,7 +214,7 @@ func problem(site Site) templ.Component {
 					var templ_7745c5c3_Var10 string
 					templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(g.name)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/problem.templ`, Line: 48, Col: 19}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/problem.templ`, Line: 49, Col: 19}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 					if templ_7745c5c3_Err != nil {
@@ -234,7 +235,7 @@ func problem(site Site) templ.Component {
 					var templ_7745c5c3_Var11 string
 					templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(g.mechanism)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/problem.templ`, Line: 52, Col: 47}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/problem.templ`, Line: 53, Col: 47}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 					if templ_7745c5c3_Err != nil {
@@ -247,7 +248,7 @@ func problem(site Site) templ.Component {
 					var templ_7745c5c3_Var12 string
 					templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(g.gives)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/problem.templ`, Line: 53, Col: 39}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/problem.templ`, Line: 54, Col: 39}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 					if templ_7745c5c3_Err != nil {
@@ -260,7 +261,7 @@ func problem(site Site) templ.Component {
 					var templ_7745c5c3_Var13 string
 					templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(g.lacks)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/problem.templ`, Line: 57, Col: 18}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/reading/problem.templ`, Line: 58, Col: 18}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 					if templ_7745c5c3_Err != nil {
@@ -281,14 +282,14 @@ func problem(site Site) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = topic("“Safe” is five separate guarantees", "Name them before you pick a tool. Each needs a mechanism of its own, and none implies the next. An election gives you the first two at most.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = section.Topic("“Safe” is five separate guarantees", "Name them before you pick a tool. Each needs a mechanism of its own, and none implies the next. An election gives you the first two at most.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = layout.SectionPage(layout.ProblemSection, "Problem framing", "By the time the write arrives, the election is old news",
-			"When a lease runs out, a key disappears from Redis. Nothing happens to the worker that held it.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = section.Page(layout.ProblemSection, "Problem framing", "By the time the write arrives, the election is old news",
+			"The leader holds a lease in Redis. When it runs out, a key disappears. Nothing happens to the worker that held it.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -314,9 +315,9 @@ var guarantees = []struct {
 	{"Failover", lab.Coordination, "Leases that expire and can be taken again",
 		"A successor when a worker goes quiet", "Proof that the quiet worker is dead", "LEASE_OVERRUN"},
 	{"Stale-write rejection", lab.Database, "A fencing token, compared by PostgreSQL",
-		"A refusal for any overtaken worker, at its commit", "Control over another system's database", "NON_FENCEABLE_EFFECT"},
+		"A refusal for a write that comes after a newer one", "Fresh reads. Two workers can read the same value and write in order; stopping that takes a claim", "STALE_READ"},
 	{"Replay safety", lab.External, "One operation id, and a provider that honours it",
-		"A request that can be looked up and repeated", "Help with a provider that ignores the id", "BLIND_PROVIDER"},
+		"A call that can be looked up and repeated", "Help with a provider that ignores the id", "BLIND_PROVIDER"},
 	{"Durable completion", lab.Database, "One transaction that includes an outbox",
 		"The data and its follow-up work, both or neither", "Knowledge of what the provider did", "NON_FENCEABLE_EFFECT"},
 }

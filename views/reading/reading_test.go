@@ -12,6 +12,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/views/internal/glossary"
 	labview "github.com/jobsafety/jobsafety/views/lab"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
@@ -46,8 +47,8 @@ func TestEveryObjectionLinksToAScenario(t *testing.T) {
 	}
 }
 
-func TestOverviewOffersTheStepperOnlyWithTheLabOn(t *testing.T) {
-	for profile, want := range map[gate.Profile]int{gate.ProfileLab: 1, gate.ProfileProd: 0} {
+func TestOverviewOffersScenariosOnlyWithTheLabOn(t *testing.T) {
+	for profile, want := range map[gate.Profile]int{gate.ProfileLab: 5, gate.ProfileProd: 0} {
 		if got := renderedDOM(t, Overview(siteUnder(t, profile)).Body).Find(`a[href*="/flow/"]`).Length(); got != want {
 			t.Errorf("profile %s: %d links to the stepper, want %d", profile, got, want)
 		}
@@ -96,6 +97,45 @@ func TestNaiveCodeStandsBesideSafeCode(t *testing.T) {
 		panes := renderedDOM(t, labview.NaiveBesideSafe(safeguard)).Find("details[id][hx-preserve] .pair > *").Has("pre")
 		if panes.Length() != 2 || !strings.Contains(panes.Last().Text(), "/naive/") {
 			t.Errorf("%s: want a safe pane, then a naive one", safeguard)
+		}
+	}
+}
+
+// The test reads each page from the top. A term must be linked to the glossary by the end of the part that first uses it.
+func TestEachTermIsExplainedWhereAPageFirstUsesIt(t *testing.T) {
+	site := siteUnder(t, gate.ProfileLab)
+	entries := renderedDOM(t, Glossary(site).Body)
+	for _, page := range []layout.Page{
+		Overview(site), Problem(site), Design(site), Architecture(site), labview.Gallery(site, labview.RecentRuns{}),
+		SourceMapping(site), RunExample(site), Boundaries(site),
+	} {
+		document, explained := renderedDOM(t, page.Body), map[string]bool{}
+		document.Find("pre, .words dd, .jumps, .counterpart, #recent").Remove()
+		document.Find("dt, dd, li, p, span, code, text, td, th, h2, h3").AppendHtml(" ")
+		for _, part := range document.Find(".page > *").EachIter() {
+			for _, link := range part.Find("a.term").EachIter() {
+				explained[link.AttrOr("href", "")] = true
+				if _, anchor, _ := strings.Cut(link.AttrOr("href", ""), "#"); entries.Find("#"+anchor).Length() != 1 {
+					t.Errorf("%q links to %q, which the glossary lacks", page.Title, anchor)
+				}
+			}
+			if part.Next().Is(".words") {
+				continue
+			}
+			for _, term := range glossary.TermsIn(part.Text() + part.Prev().Text()) {
+				if !explained[glossary.URL(term.Name)] {
+					explained[glossary.URL(term.Name)] = true
+					t.Errorf("%q uses %q before explaining it", page.Title, term.Name)
+				}
+			}
+		}
+	}
+}
+
+func TestTheCopyNeverTakesThisServersPort(t *testing.T) {
+	for _, port := range []string{":8080", ":8081", ":8082"} {
+		if command := serveCommand(Site{Site: layout.Site{Origin: "http://localhost" + port}}); strings.Contains(command, port) {
+			t.Errorf("beside a server on %s: %s", port, command)
 		}
 	}
 }

@@ -166,7 +166,7 @@ func takeoverAcross() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = label("title "+database, 750, 257, "write 42").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = label("title "+database, 750, 257, "write with 42").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -174,7 +174,7 @@ func takeoverAcross() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = label("title", 892, 165, "write 41").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = label("title", 892, 165, "write with 41").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -347,7 +347,7 @@ func takeoverDown() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = label(database, 207, 322, "write 42").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = label(database, 207, 322, "write").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -355,7 +355,7 @@ func takeoverDown() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = label("title", 130, 400, "write 41").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = label("title", 130, 400, "write with 41").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
