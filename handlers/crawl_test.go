@@ -88,7 +88,7 @@ func (c crawler) fetch(from string, link *url.URL) {
 // downloads of one scenario are all followed; of the others, each side-by-side step is.
 func (c crawler) repeats(page *url.URL, link *goquery.Selection) bool {
 	switch {
-	case link.Closest("#recent").Length() > 0: // other tests' runs
+	case link.Closest("#recent").Length() > 0, link.Is(`[href^="/sign-in"]`): // other tests' runs, and a 401 on purpose
 		return true
 	case page.Query().Has("moves"), page.Query().Has("without"): // free play has no end
 		return link.Closest("#stepper").Length() > 0

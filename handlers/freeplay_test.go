@@ -104,3 +104,27 @@ func TestAPastedScenarioRunsAndStaysText(t *testing.T) {
 	v.paste(v.get("/paste").find("textarea").Text()).expect(http.StatusSeeOther)
 	v.paste(strings.Repeat("#", 70_000)).expect(http.StatusRequestEntityTooLarge)
 }
+
+func TestAPastedScenarioShowsWhatWasUnderstoodAndCanBeEdited(t *testing.T) {
+	t.Parallel()
+	v := start(t, gateOpen).visitor()
+	link := v.paste(strings.Replace(incident, `"<script>alert(1)</script> & co"`, "Incident #4711", 1)).header.Get("Location")
+	page := v.get(link).expectText("#understood summary", "title “Incident” ")
+	v.paste(v.choose(page, "edit").find("textarea").Text()).expectHeader("Location", link)
+
+	path, packed, _ := strings.Cut(link, "/file/")
+	v.get(path+"?step=2&file="+packed).expectHeader("Location", link+"?step=2")
+}
+
+func TestAPageDoesNotRepeatAPastedFileForEachMove(t *testing.T) {
+	t.Parallel()
+	v := start(t, gateOpen).visitor()
+	copies := func(moves int) int {
+		link := v.paste("safeguard: fence\nworkers: {A: {write: add 1}}\nmoves: [" + strings.Repeat("expire A, ", moves) + "run A]\n").header.Get("Location")
+		_, packed, _ := strings.Cut(link, "/file/")
+		return strings.Count(v.get(link).expect(http.StatusOK).body, packed)
+	}
+	if short, long := copies(1), copies(50); long > short {
+		t.Errorf("the file is on the page %d times with 2 moves, and %d times with 51", short, long)
+	}
+}

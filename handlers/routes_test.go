@@ -44,6 +44,7 @@ func (s standing) status(r route) int {
 	unsafe := strings.Contains(r.path, "/unsafe/")
 	runs := strings.HasPrefix(r.path, "/flow/") || strings.HasPrefix(r.path, "/api/") || r.path == "/paste"
 	explores := strings.Contains(r.path, "/explore")
+	pasted := strings.Contains(r.path, "/:file")
 	drills := strings.HasPrefix(r.path, "/unsafe/drill")
 	switch {
 	case s.stranger && r.path != "/healthz":
@@ -52,7 +53,13 @@ func (s standing) status(r route) int {
 		return http.StatusNotFound
 	case unsafe && !s.mayUnsafe, (explores || drills || r.path == "/paste" || r.path == "/console/change") && s.viewer:
 		return http.StatusForbidden
-	case r.path == "/unsafe/drill/stop":
+	case pasted && s.viewer:
+		return http.StatusForbidden
+	case pasted: // past the guards, where ":file" is no scenario
+		return http.StatusBadRequest
+	case r.path == "/sign-in" && s.viewer:
+		return http.StatusUnauthorized
+	case r.path == "/unsafe/drill/stop", r.path == "/sign-in":
 		return http.StatusSeeOther
 	case r.method == http.MethodPost && (drills || r.path == "/paste" || r.path == "/console/change"), // they have no form
 		strings.HasSuffix(r.path, "?view=none"):
@@ -139,8 +146,8 @@ func TestClosedGateSaysHowToOpenIt(t *testing.T) {
 		v := start(t, c.settings).visitor()
 		v.get("/flow/LEASE_OVERRUN?step=9").expect(http.StatusOK).
 			expectText("#safe .verdict", "HELD").
-			expectText("#unsafe", "two keys", "--profile lab-unsafe --unsafe-enabled").
-			expectCount(`[href^="/unsafe"], #unsafe svg`, 0)
+			expectText("#unsafe", "the command that started it, and "+c.missing+".").
+			expectCount(`[href^="/unsafe"], #unsafe .row`, 0)
 		v.get("/unsafe/flow/LEASE_OVERRUN").expect(http.StatusNotFound).expectText("main", "removed, "+c.missing+".")
 		v.post(unsafeRun("LEASE_OVERRUN")).expectProblem(http.StatusNotFound, "removed, "+c.missing)
 	}
@@ -180,4 +187,25 @@ func TestARefusedLinkOffersItsSafeSide(t *testing.T) {
 	v := start(t, settings{}).visitor()
 	v.get("/unsafe/flow/lease-overrun?step=8&view=unsafe").expect(http.StatusNotFound).
 		expectCount(`main a[href="/flow/LEASE_OVERRUN?step=8"]`, 1)
+	v.get("/unsafe/flow/LEASE_OVERRUN?step=divergence").expectText("h1", "Behind the gate").
+		expectText(`main a[href="/flow/LEASE_OVERRUN?step=9"]`, "played to its end")
+	v.htmx("stepper").get("/unsafe/flow/LEASE_OVERRUN?step=3").expectCount(`.notice a[href="/flow/LEASE_OVERRUN?step=3"]`, 1)
+	v.get("/flow/LEASE").expect(http.StatusNotFound).expectCount(`main a[href^="/flow/"]`, 15)
+}
+
+func TestAViewerIsShownAWayToUnsafe(t *testing.T) {
+	t.Parallel()
+	const advice = "add --profile lab-unsafe --unsafe-enabled and add --workshop"
+	closed := start(t, settings{accounts: true}).visitor().as(viewer)
+	closed.get("/flow/LEASE_OVERRUN").expectText("#unsafe", advice).expectText("#health", "viewer vera")
+	closed.get(overrun).expectText("main", advice)
+
+	v := start(t, settings{profile: "lab-unsafe", unsafeEnabled: true, accounts: true}).visitor()
+	signIn := v.as(viewer).get(step(2)).expect(http.StatusForbidden).attribute(`main a[href^="/sign-in"]`, "href")
+	v.as(viewer).get(signIn).expect(http.StatusUnauthorized).expectHeader("WWW-Authenticate", `Basic realm="jobsafety", charset="UTF-8"`)
+	v.as(operator).get(signIn).expectHeader("Location", step(2))
+	v.as(operator).get("/").expectText("#health", "operator otto").expectCount(`[href^="/sign-in"]`, 0)
+	for _, next := range []string{"//localhost", "http://localhost", "/%5Clocalhost", ""} {
+		v.as(operator).get("/sign-in?next="+next).expectHeader("Location", "/")
+	}
 }
