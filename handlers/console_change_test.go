@@ -64,6 +64,7 @@ func (d desk) expectReceipt(key, want string) {
 }
 
 func TestLookUpSettlesAnEffectWithoutSendingIt(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	stuck := d.Stuck("bank", "charge", "")
 	d.Bank.Answering.Store(true)
@@ -77,6 +78,7 @@ func TestLookUpSettlesAnEffectWithoutSendingIt(t *testing.T) {
 }
 
 func TestMarkAppliedAndAbandonReleaseWhatWaits(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	first := d.Stuck("mail", "first", "queue")
 	second, third := d.Enqueue("mail", "second", "queue"), d.Enqueue("mail", "third", "queue")
@@ -96,13 +98,17 @@ func TestMarkAppliedAndAbandonReleaseWhatWaits(t *testing.T) {
 }
 
 func TestResendWarnsOnlyWhenItCouldDuplicate(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	letter := d.Stuck("mail", "letter", "")
 	d.Mail.Answering.Store(true)
 	d.confirm(fillIn(d.ask("resend", letter, "").expectText("#warning", "twice", "does not deduplicate")))
 	d.Await(letter, engine.EffectConfirmed)
 	expectEqual(t, "sends", d.Mail.Sends.Load(), 2)
-	d.open("/audit", "subject", letter).expectText("#audit", "warned that it could duplicate")
+	for _, subject := range []string{letter, " letter "} {
+		d.open("/audit", "subject", subject).expectText("#audit", "warned that it could duplicate")
+	}
+	d.open("/executions", "state", "COMPLETED").expectCount("#executions tbody tr", 1)
 
 	card := d.Stuck("cards", "card", "")
 	d.open("/effect", "id", card).expectText("#facts", "Ends", "in 23 h")
@@ -116,6 +122,7 @@ func TestResendWarnsOnlyWhenItCouldDuplicate(t *testing.T) {
 }
 
 func TestPauseStopsTicksUntilResume(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	witness := consoletest.Start(t, d.servers) // its ticks are the clock
 	awaitTicks := func(s *consoletest.Service, n int64) {
@@ -128,12 +135,16 @@ func TestPauseStopsTicksUntilResume(t *testing.T) {
 	if ran := d.Pulses.Load() - paused; ran > 1 { // one may have begun
 		t.Errorf("%d ticks ran during the pause", ran)
 	}
-	d.ask("pause", "pulse", "").expectText("#problem", "already paused")
-	d.change("resume", "pulse", "")
+	back := d.ask("pause", "pulse", "").expectText("#problem", "already paused").expectText("#last-change", "otto made the change “Pause”")
+	if strings.Contains(back.body, "Nothing was changed") {
+		t.Error("the browser's Back denies a change that was made")
+	}
+	d.confirm(fillIn(d.ask("resume", "pulse", "").expectText("#warning", "1 will run", "will be dropped")))
 	awaitTicks(d.Service, 2)
 }
 
 func TestRunNowRunsOnceHoweverOftenItsFormIsSent(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	d.ask("run-now", "invoice", "").expectText("#problem", "no tenant is active")
 	d.change("add-tenant", consoletest.Tenant, "")
@@ -162,6 +173,7 @@ func TestRunNowRunsOnceHoweverOftenItsFormIsSent(t *testing.T) {
 }
 
 func TestAuthorityChangesAreGuarded(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	wake := d.Stall("monday")
 	mine, theirs := fillIn(d.ask("advance-epoch", "", "")), fillIn(d.ask("advance-epoch", "", ""))
@@ -171,7 +183,8 @@ func TestAuthorityChangesAreGuarded(t *testing.T) {
 
 	d.ask("raise-min-writer", "", "2").expectText("#problem", "may not pass the checkpoint schema")
 	d.change("raise-checkpoint-schema", "", "3").expectText("#checkpoint-schema .value", "3")
-	d.change("raise-min-writer", "", "2").expectText("#min-writer .value", "2")
+	d.confirm(fillIn(d.ask("raise-min-writer", "", "2").expectText("#warning", "does not stop 1 replica without a Version"))).
+		expectText("#min-writer .value", "2")
 	d.ask("raise-checkpoint-schema", "", "2").expectText("#problem", "can only go up")
 	d.change("move-home", "", "eu west").expectText("#write-home", "eu west", "Region epoch 2")
 
@@ -185,6 +198,7 @@ func TestAuthorityChangesAreGuarded(t *testing.T) {
 
 // The service's change is not visible when the console checks, and commits while the console waits for it.
 func TestAChangeThatLosesARaceLeavesNoAuditEntry(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	f := fillIn(d.ask("advance-epoch", "", ""))
 	tx := must(d.Pool.Begin(t.Context()))(t)
@@ -194,7 +208,7 @@ func TestAChangeThatLosesARaceLeavesNoAuditEntry(t *testing.T) {
 	answered := make(chan reply, 1)
 	go func() { answered <- d.submit(f) }()
 	servertest.Eventually(t, "the console to wait", func() bool {
-		return d.Count(`SELECT count(*) FROM pg_stat_activity WHERE application_name = 'jobsafety' AND wait_event = 'advisory' AND $1 <> ''`) == 1
+		return d.Count(`SELECT count(*) FROM pg_stat_activity WHERE application_name = 'jobsafety' AND wait_event = 'advisory' AND datname = current_database() AND $1 <> ''`) == 1
 	})
 	check(t, tx.Commit(t.Context()))
 	(<-answered).expect(http.StatusConflict)
@@ -203,6 +217,7 @@ func TestAChangeThatLosesARaceLeavesNoAuditEntry(t *testing.T) {
 }
 
 func TestAChangeNeedsAnOperatorAReasonAndItsAuditEntry(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	f := fillIn(d.ask("pause", "pulse", ""))
 	d.as(viewer).submit(f).expect(http.StatusForbidden)
@@ -217,4 +232,7 @@ func TestAChangeNeedsAnOperatorAReasonAndItsAuditEntry(t *testing.T) {
 
 	d.expectAudited(0)
 	expectEqual(t, "paused jobs", d.Count(`SELECT count(*) FROM jobsafety.jobs WHERE namespace = $1 AND paused`), 0)
+
+	f.fields.Set("reason", strings.Repeat("a\r\n", 499)+"ab") // 1,000 characters, as a browser counts them
+	d.confirm(f)
 }

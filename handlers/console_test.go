@@ -25,11 +25,34 @@ type desk struct {
 	servers *localserver.Servers
 }
 
-// onCall takes private servers, so that the shared ones keep no production schema.
+// onCall takes a database of its own, so that the shared one keeps no production schema.
 func onCall(t *testing.T) desk {
-	servers := servertest.Private(t)
-	service := consoletest.Start(t, servers)
+	d := beforeDeploying(t, consoletest.Database(t))
+	d.Run(jobs.Config{Replica: "web-1"})
+	return d
+}
+
+// onCallWithServersToStop is onCall for a test of an outage.
+func onCallWithServersToStop(t *testing.T) desk {
+	d := beforeDeploying(t, servertest.Private(t))
+	d.Run(jobs.Config{Replica: "web-1"})
+	return d
+}
+
+// beforeDeploying leaves it to the test to start replicas.
+func beforeDeploying(t *testing.T, servers *localserver.Servers) desk {
+	service := consoletest.New(t, servers)
 	return desk{start(t, settings{profile: "prod", accounts: true, servers: servers}).visitor().as(operator), service, servers}
+}
+
+// await opens a page until the elements that selector finds say a phrase.
+func (d desk) await(selector, phrase, page string, pairs ...string) (last reply) {
+	d.t.Helper()
+	servertest.Eventually(d.t, selector+" to say "+phrase, func() bool {
+		last = d.open(page, pairs...)
+		return d.t.Failed() || strings.Contains(last.text(selector), phrase)
+	})
+	return last
 }
 
 // address takes a page below /console, and then names and values in turn.
@@ -53,7 +76,8 @@ func (d desk) follow(from reply, selector string) reply {
 }
 
 func TestConsoleSaysWhatIsMissingAndThenStarts(t *testing.T) {
-	servers := servertest.Private(t)
+	t.Parallel()
+	servers := consoletest.Database(t)
 	v := start(t, settings{profile: "prod", accounts: true, servers: servers}).visitor().as(viewer)
 	page := v.get("/console").expect(http.StatusOK).expectText("main", "jobsafety migrate").expectText("#sections [aria-current]", "Console")
 	poll := func() reply {
@@ -68,13 +92,14 @@ func TestConsoleSaysWhatIsMissingAndThenStarts(t *testing.T) {
 	service := consoletest.Start(t, servers)
 	poll().expectText("#jobs", "pulse", "@every 1s", "On demand", "no tenant is active")
 
-	must(service.Pool.Exec(t.Context(), `UPDATE jobsafety.engine_migrations SET version = version + 1`))(t)
+	must(service.Pool.Exec(t.Context(), `UPDATE jobsafety.engine_migrations SET version = version + 1, oldest_program = version + 1`))(t)
 	poll().expectText("#live", "Upgrade jobsafety").expectCount("#jobs", 0)
 	v.as(operator).submit(form{"/console/change?action=advance-epoch&ns=" + service.Namespace, url.Values{"submission": {"a"}, "reason": {"b"}}}).
 		expect(http.StatusServiceUnavailable, "upgrade this one")
 }
 
 func TestConsoleShowsABadNight(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	stuck := d.HaveABadNight()
 	d.Stall("saturday")
@@ -84,7 +109,7 @@ func TestConsoleShowsABadNight(t *testing.T) {
 		page := d.open("").expectText("#in-review", "1").expectText("#open-effects", "2").
 			expectText("#jobs", consoletest.Tenant, "0 2 29 2 *", "Europe/Paris", "token 9")
 		d.follow(page, `[data-label="Lease"]:contains("token 9") a`).expectText("#facts", "RUNNING")
-		servertest.Eventually(t, "a last tick", func() bool { return strings.Contains(d.open("/job", "name", "pulse").text("#lanes"), "COMMITTED") })
+		d.await("#lanes", "COMMITTED", "/job", "name", "pulse").expectText("#lanes", "never called Commit")
 	})
 	t.Run("filters", func(t *testing.T) {
 		d.t = t
@@ -102,6 +127,7 @@ func TestConsoleShowsABadNight(t *testing.T) {
 			{[]string{"state", "FAILED"}, 1, consoletest.Markup},
 			{[]string{"state", "MANUAL_REVIEW"}, 1, "MANUAL_REVIEW"},
 			{[]string{"state", "EFFECT_PENDING"}, 1, "EFFECT_PENDING"},
+			{[]string{"job", " post ", "key", "trigger:friday\t"}, 1, "web-1"},
 			{[]string{"job", "post", "tenant", "globex"}, 0, "No execution matches"},
 		} {
 			d.open("/executions", c.filter...).expectCount("#executions tbody tr", c.rows).expectText("#executions, .empty", c.says)
@@ -133,13 +159,25 @@ func TestConsoleShowsABadNight(t *testing.T) {
 			d.as(viewer).get(address).expect(http.StatusOK).expectCount(`[href^="/console/change"], [action^="/console/change"], #body`, 0)
 		}
 	})
+	t.Run("a viewer reads no error and no reply", func(t *testing.T) {
+		d.t = t
+		failed := d.open("/executions", "state", "FAILED").attribute("#executions th a", "href")
+		for _, address := range []string{
+			d.address(""), d.address("/job", "name", "post"), d.address("/executions"), failed, d.address("/outbox"), d.address("/effect", "id", stuck),
+		} {
+			d.get(address).expect(http.StatusOK, "alert(")
+			if page := d.as(viewer).get(address).expect(http.StatusOK, "Only operators"); strings.Contains(page.body, "alert(") {
+				t.Errorf("a viewer reads an error at %s", address)
+			}
+		}
+	})
 	t.Run("every link works and no name becomes markup", func(t *testing.T) {
 		d.t = t
 		d.change("pause", "pulse", "") // or there would be no end of links
 		seen, queue := map[string]bool{}, []string{d.address("")}
 		for ; len(queue) > 0; queue = queue[1:] {
 			page := d.get(queue[0]).expect(http.StatusOK).expectCount("main script, main img, main b, main i, [style]", 0)
-			for _, link := range page.find("main a[href]").EachIter() {
+			for _, link := range page.find(`main a[href]:not([rel~="nofollow"], .cells.minute a)`).EachIter() {
 				if address := link.AttrOr("href", ""); !seen[address] {
 					seen[address], queue = true, append(queue, address)
 				}
@@ -161,6 +199,9 @@ func TestConsoleShowsABadNight(t *testing.T) {
 			d.address("/change", "action", "add-tenant"):               http.StatusBadRequest,
 			d.address("/change", "action", "raise-min-writer"):         http.StatusBadRequest,
 			d.address("/change", "action", "pause", "subject", "none"): http.StatusNotFound,
+			d.address("/job", "name", "pulse", "at", "yesterday"):      http.StatusBadRequest,
+			d.address("/job", "name", "invoice", "tenant", "none"):     http.StatusNotFound,
+			d.address("/tick", "name", "invoice", "at", "2026-01-01"):  http.StatusBadRequest,
 			d.address("/effect", "id", "op_none"):                      http.StatusNotFound,
 			d.address("", "ns", "none"):                                http.StatusNotFound,
 			d.address("/effect", "id", stuck, "from", "9999999999"):    http.StatusOK,
@@ -171,6 +212,7 @@ func TestConsoleShowsABadNight(t *testing.T) {
 }
 
 func TestConsolePagesNeitherSkipNorRepeatWhileRowsArrive(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	d.Bank.Answering.Store(true)
 	const rows = 53
@@ -191,6 +233,7 @@ func TestConsolePagesNeitherSkipNorRepeatWhileRowsArrive(t *testing.T) {
 }
 
 func TestConsoleKeepsNamespacesApart(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	other := desk{d.visitor, consoletest.Start(t, d.servers), d.servers}
 	stuck := d.Stuck("mail", "letter", "")
@@ -203,6 +246,7 @@ func TestConsoleKeepsNamespacesApart(t *testing.T) {
 }
 
 func TestOverdueTicksAndOpenEffectsAreShownAndScraped(t *testing.T) {
+	t.Parallel()
 	d := onCall(t)
 	stuck := d.Stuck("mail", "letter", "")
 	check(t, d.Client.Authority(d.Pool).SetTenant(t.Context(), "globex", true))
@@ -228,26 +272,31 @@ func TestOverdueTicksAndOpenEffectsAreShownAndScraped(t *testing.T) {
 }
 
 func TestConsoleNamesTheServerThatIsDown(t *testing.T) {
-	d := onCall(t)
+	t.Parallel()
+	d := onCallWithServersToStop(t)
 	d.Post("monday", nil)
 	d.Stall("tuesday")
 
 	restore := stop(t, d.servers.Redis)
 	servertest.Eventually(t, "the outage to show", func() bool { return d.open("").find("#outage").Length() == 1 })
-	d.open("").expectText("#outage", "Redis is not answering").expectText("#jobs", "Unknown")
+	d.open("").expectText("#outage", "Redis is not answering").expectText("#jobs", "Unknown whether it has the lease")
 	d.open("/executions", "key", "trigger:tuesday").expectText("#executions .badge", string(engine.Running))
 	d.get("/metrics").expect(http.StatusOK, `jobsafety_server_up{server="redis"} 0`, "jobsafety_schema_readable 1")
 	restore()
 
+	f := fillIn(d.ask("pause", "pulse", ""))
 	restore = stop(t, d.servers.Postgres)
+	kept := d.submit(f).expect(http.StatusServiceUnavailable, "PostgreSQL is not answering").expectText("h1", "changed nothing").expectText("textarea", reason)
 	d.get(d.address("")).expect(http.StatusServiceUnavailable, "PostgreSQL is not answering")
 	d.get("/metrics").expect(http.StatusOK, `jobsafety_server_up{server="postgresql"} 0`, "jobsafety_schema_readable 0")
 	restore()
 	servertest.Eventually(t, "the console to recover", func() bool { return d.get(d.address("")).status == http.StatusOK })
+	d.confirm(fillIn(kept)).expectText("#console-head", "Paused")
 }
 
 func TestALostClaimShowsWithoutRedisAfterItsSuccessorFailed(t *testing.T) {
-	d := onCall(t)
+	t.Parallel()
+	d := onCallWithServersToStop(t)
 	d.Stall("monday")
 	d.Expire()
 	d.Post("tuesday", func(context.Context, *jobs.Run) error { return errors.New("no") })

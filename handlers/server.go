@@ -52,7 +52,7 @@ func New(config Config) *layout.Server {
 		Stepper: config.Stepper, Explorer: config.Explorer, Archive: config.Archive, Health: config.Health,
 	})
 	reading.Add(server, labRoutes.Site)
-	consoleroutes.Add(server, config.Console)
+	consoleroutes.Add(server, view.ConsoleSection.Path, config.Console)
 	if config.Gate.Open() {
 		drillroutes.Add(server, config.Drills)
 	}

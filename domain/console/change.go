@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/jobsafety/jobsafety/domain/input"
@@ -15,9 +16,11 @@ type Action string
 
 // The actions on a job, on an effect, on a tenant, and on the namespace.
 const (
-	RunNow Action = "run-now"
-	Pause  Action = "pause"
-	Resume Action = "resume"
+	RunNow   Action = "run-now"
+	Pause    Action = "pause"
+	Resume   Action = "resume"
+	RunTicks Action = "run-ticks"
+	GiveUp   Action = "give-up"
 
 	LookUp      Action = "look-up"
 	MarkApplied Action = "mark-applied"
@@ -44,6 +47,9 @@ type Request struct {
 	Action  Action
 	Subject string // a job, an operation id or a tenant
 	Value   string // a region, a version, or the tenant to run a job for
+
+	Key         string // of the tick or request to give up
+	First, Last string // the times of the ticks to run
 }
 
 // Proposal is a request, and what it would do as things stand.
@@ -58,11 +64,15 @@ type Proposal struct {
 	Seen string
 
 	// The subject as it was read, for the store's own guard.
+	Job     Job
+	Ticks   []time.Time
 	Effect  Effect
 	Tenant  Tenant
 	Markers Markers
 	Version int // Value, for a rollout marker
 }
+
+func (p *Proposal) warn(sentence string) { p.Warning = strings.TrimSpace(p.Warning + " " + sentence) }
 
 // Confirmation is what an operator sends from a proposal's page.
 type Confirmation struct {
@@ -84,7 +94,7 @@ func Propose(ctx context.Context, r Reader, request Request) (Proposal, error) {
 	p := Proposal{Request: request, Namespace: r.Scope().Namespace}
 	var err error
 	switch request.Action {
-	case RunNow, Pause, Resume:
+	case RunNow, Pause, Resume, RunTicks, GiveUp:
 		err = p.forJob(ctx, r)
 	case LookUp, MarkApplied, Resend, Abandon:
 		err = p.forEffect(ctx, r)
@@ -135,7 +145,8 @@ func Confirm(ctx context.Context, store Store, namespace string, request Request
 }
 
 func (c *Confirmation) validate() error {
-	c.Reason, c.Receipt = strings.TrimSpace(c.Reason), strings.TrimSpace(c.Receipt)
+	// A browser counts a line break as one character, and sends two.
+	c.Reason, c.Receipt = strings.TrimSpace(strings.ReplaceAll(c.Reason, "\r\n", "\n")), strings.TrimSpace(c.Receipt)
 	switch {
 	case c.Submission == "" || len(c.Submission) > 64:
 		return input.Error("a change must be sent from its confirmation page")

@@ -14,6 +14,7 @@ type Store interface {
 	Read(ctx context.Context, namespace string, read func(context.Context, Reader) error) error
 	// Apply makes a change and its audit entry in one transaction. It is ErrStale if the
 	// subject is no longer as the proposal saw it, or the submission has been applied.
+	// It is an UncertainError if the commit was sent and not answered.
 	Apply(ctx context.Context, change Change) (entry int64, err error)
 }
 
@@ -22,9 +23,28 @@ type Reader interface {
 	Scope() Scope
 	Backlog(ctx context.Context) (Backlog, error)
 
+	Fleet(ctx context.Context) (Fleet, error)
+	// AddWork fills in what each replica has and is running.
+	AddWork(ctx context.Context, replicas []Replica) error
+
 	Jobs(ctx context.Context, from string) (Page[Job], error)
+	// JobsInTrouble lists those that may have a finding, the late ones first.
+	JobsInTrouble(ctx context.Context) (Page[Job], error)
+	Twins(ctx context.Context) ([]Twins, error)
+	// Job takes the job's present name, or a former one.
 	Job(ctx context.Context, name string) (Job, error)
-	Lanes(ctx context.Context, job, from string) (Page[Lane], error)
+	Lanes(ctx context.Context, job Job, from string) (Page[Lane], error)
+	// Started finds a key that is in the queue and has no outcome.
+	Started(ctx context.Context, job Job, tenant, key string) (Lane, error)
+	// RunsWaiting counts the operators' runs that have not ended, for one tenant or for the active ones.
+	RunsWaiting(ctx context.Context, job Job, tenant string) (int, error)
+
+	// Ticks returns one Tick for each tenant and time.
+	Ticks(ctx context.Context, job Job, tenants []string, times []time.Time) ([]Tick, error)
+	// TenantsToShow lists active tenants, first those that lost a tick between two times or are behind.
+	TenantsToShow(ctx context.Context, job Job, start, end time.Time, most int) ([]string, error)
+	// Losses lists the latest, for one tenant or for all.
+	Losses(ctx context.Context, job Job, tenant string) ([]Loss, error)
 
 	Executions(ctx context.Context, filter ExecutionFilter, from string) (Page[Execution], error)
 	Execution(ctx context.Context, owner string) (Execution, error)
@@ -39,6 +59,7 @@ type Reader interface {
 	Attempts(ctx context.Context, operation, from string) (Page[Attempt], error)
 
 	Markers(ctx context.Context) (Markers, error)
+	ActiveTenants(ctx context.Context) (int, error)
 	Tenants(ctx context.Context, from string) (Page[Tenant], error)
 	Tenant(ctx context.Context, name string) (Tenant, error)
 
@@ -84,6 +105,12 @@ var (
 	// ErrTooSlow means that PostgreSQL is up and did not answer within the console's limit.
 	ErrTooSlow = errors.New("PostgreSQL did not finish in time; narrow the filter, or try again")
 )
+
+// UncertainError is a failure after which a change may or may not have been made.
+type UncertainError struct{ Cause error }
+
+func (e UncertainError) Error() string { return e.Cause.Error() }
+func (e UncertainError) Unwrap() error { return e.Cause }
 
 // ConflictError says why the subject's present state does not allow a change.
 type ConflictError string

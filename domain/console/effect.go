@@ -39,7 +39,7 @@ type Effect struct {
 	Attempts    int
 	DueAt       time.Time
 	FirstSentAt *time.Time // nil while it is certainly not applied
-	LastReply   string
+	LastReply   Private
 	CreatedAt   time.Time
 
 	ProviderKnown   bool // a replica has declared it
@@ -54,7 +54,7 @@ type EffectDetail struct {
 	Effect
 	Body     []byte // its start
 	BodySize int
-	Receipt  string
+	Receipt  Private
 	Blocks   int  // open effects behind it, up to CountLimit
 	HasOwner bool // its execution has not been pruned
 }
@@ -68,7 +68,7 @@ type Attempt struct {
 	LookedUp   bool
 	Sent       bool
 	Outcome    engine.EffectState
-	Reply      string
+	Reply      Private
 }
 
 // Final reports whether nothing more will happen to the effect.

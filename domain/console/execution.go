@@ -12,7 +12,7 @@ const NeverFinished engine.State = "NEVER_FINISHED"
 // ExecutionStates are the states that a filter can ask for. Committed includes those that follow it.
 var ExecutionStates = []engine.State{
 	engine.Running, NeverFinished, engine.Committed, engine.EffectPending, engine.ReconciliationRequired,
-	engine.ManualReview, engine.Skipped, engine.Rejected, engine.Failed,
+	engine.ManualReview, engine.Completed, engine.Skipped, engine.Rejected, engine.Failed,
 }
 
 // Reasons are those that a filter can ask for.
@@ -40,7 +40,10 @@ type Execution struct {
 	Batches    int
 	State      engine.State
 	Reason     engine.Reason
-	Detail     string
+	Detail     Private // after a commit, what the job then returned
+	LeaseLost  bool    // it failed because its lease had run out, which is no outage
+	Unfenced   bool    // the job returned without calling Commit
+	Replica    string
 	StartedAt  time.Time
 	FinishedAt *time.Time
 	Claimed    bool // false if it was turned away before it could read
@@ -49,6 +52,19 @@ type Execution struct {
 	NextOwner string
 	NextToken int64
 	NextAt    *time.Time
+}
+
+// Meaning explains the Reason, or is "".
+func (e Execution) Meaning() string {
+	switch {
+	case e.Reason == "":
+		return ""
+	case e.State.HasCommitted():
+		return "The job returned an error after its commit. The commit stands, and the key does not run again."
+	case e.LeaseLost && e.Reason == engine.FenceBackendFailure:
+		return "Its lease ran out before it could commit: the replica froze, or could not reach Redis in time. That costs no attempt."
+	}
+	return e.Reason.Error() + "."
 }
 
 // TakenOver reports whether a successor claimed the resource while this execution still had the claim.

@@ -24,7 +24,7 @@ func (r *Run[Tx]) perform(ctx context.Context, work Work[Tx]) error {
 	for deadlocks, batches := 0, 0; ; {
 		err := Guard(func() error { return work(ctx, r) })
 		if err == nil && !r.Execution().Done { // a job that returns without committing still marks its key done
-			_ = r.Commit(ctx, func(Tx) error { return nil })
+			_ = r.commit(ctx, Commit{Final: true, Implicit: true}, func(Tx) error { return nil })
 		}
 
 		r.committing.Lock() // waits for a commit that the job left running

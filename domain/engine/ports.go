@@ -64,6 +64,7 @@ type Commit struct {
 	Execution
 	Checkpoint []byte
 	Final      bool // the key is done
+	Implicit   bool // the job returned without making it
 }
 
 // Settlement is what PostgreSQL knows once no commit of the execution can land any more.

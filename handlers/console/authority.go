@@ -12,11 +12,13 @@ func authorityPage(ctx context.Context, r console.Reader, c view.Console) (view.
 	if err != nil {
 		return view.ConsolePage{}, err
 	}
-	tenants, err := r.Tenants(ctx, c.Query.Get("from"))
+	tenants, err := r.Tenants(ctx, listedFrom(c.Query))
 	return view.AuthorityPage(c, markers, tenants), err
 }
 
 func auditPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
-	entries, err := r.Audit(ctx, console.AuditFilter{Subject: c.Query.Get("subject")}, c.Query.Get("from"))
+	entries, err := orTrimmed(c.Query, func(get func(string) string) (console.Page[console.AuditEntry], error) {
+		return r.Audit(ctx, console.AuditFilter{Subject: get("subject")}, c.Query.Get("from"))
+	})
 	return view.AuditPage(c, entries), err
 }

@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
-	"net/url"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -20,22 +20,29 @@ import (
 // localActor is the audit log's name for the operator of a server without credentials.
 const localActor = "the local user"
 
-func requestOf(query url.Values) console.Request {
-	return console.Request{Action: console.Action(query.Get("action")), Subject: query.Get("subject"), Value: query.Get("value")}
-}
+// justNow is how long a confirmation page mentions the last change to its subject, for someone who came by the browser's Back.
+const justNow = 10 * time.Minute
 
 func proposalPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
-	return propose(ctx, r, c, console.Confirmation{}, "")
+	return propose(ctx, r, c, view.Attempt{})
 }
 
-func propose(ctx context.Context, r console.Reader, c view.Console, typed console.Confirmation, problem string) (view.ConsolePage, error) {
-	request := requestOf(c.Query)
-	proposal, err := console.Propose(ctx, r, request)
-	if conflict, ok := errors.AsType[console.ConflictError](err); ok {
-		return view.ImpossiblePage(c, request, layout.Sentence(conflict.Error())), nil
+func propose(ctx context.Context, r console.Reader, c view.Console, attempt view.Attempt) (view.ConsolePage, error) {
+	proposal, err := console.Propose(ctx, r, view.RequestOf(c.Query))
+	conflict, impossible := errors.AsType[console.ConflictError](err)
+	if err != nil && !impossible {
+		return view.ConsolePage{}, err
 	}
-	typed.Submission = rand.Text()
-	return view.ConfirmPage(c, proposal, typed, problem), err
+	changes, err := r.Audit(ctx, console.AuditFilter{Subject: proposal.Subject}, "")
+	if len(changes.Items) > 0 && changes.Items[0].Subject == proposal.Subject && c.Now.Sub(changes.Items[0].At) < justNow {
+		attempt.Last = &changes.Items[0]
+	}
+	if impossible {
+		attempt.Problem = layout.Sentence(conflict.Error())
+		return view.ImpossiblePage(c, proposal.Request, attempt), err
+	}
+	attempt.Typed.Submission = rand.Text()
+	return view.ConfirmPage(c, proposal, attempt), err
 }
 
 func (s *routes) confirmChange(c echo.Context) error {
@@ -49,7 +56,7 @@ func (s *routes) confirmChange(c echo.Context) error {
 	if err := checkText(form); err != nil {
 		return err
 	}
-	request, namespace := requestOf(c.QueryParams()), c.QueryParam("ns")
+	request, namespace := view.RequestOf(c.QueryParams()), c.QueryParam("ns")
 	if namespace == "" { // the default may have become another since the page was shown
 		return input.Error("a change must name its namespace; send it from its confirmation page")
 	}
@@ -61,21 +68,30 @@ func (s *routes) confirmChange(c echo.Context) error {
 	if err != nil {
 		return s.askAgain(c, typed, err)
 	}
-	frame := view.Console{Scope: console.Scope{Namespace: namespace}}
-	return c.Redirect(http.StatusSeeOther, frame.SubjectLink(request.Action, request.Subject, entry))
+	frame := s.frame(c)
+	frame.Namespace = namespace
+	return c.Redirect(http.StatusSeeOther, frame.SubjectLink(request, entry))
 }
 
-// askAgain shows a refused change as things now stand, with what the operator had typed.
-func (s *routes) askAgain(c echo.Context, typed console.Confirmation, refused error) error {
-	status := consoleStatus(refused)
-	if status != http.StatusBadRequest && status != http.StatusConflict {
-		return refused
+// askAgain answers a change that failed, and never loses what the operator typed.
+// A refusal shows the change as things now stand. After an outage the same form can be sent again.
+func (s *routes) askAgain(c echo.Context, typed console.Confirmation, failure error) error {
+	known := s.server.Classify(c, failure)
+	attempt := view.Attempt{Typed: typed, Problem: layout.Sentence(known.Detail)}
+	if known.Status < http.StatusInternalServerError {
+		frame, page, err := s.readConsole(c, func(ctx context.Context, r console.Reader, frame view.Console) (view.ConsolePage, error) {
+			return propose(ctx, r, frame, attempt)
+		})
+		if err == nil {
+			return layout.Render(c, known.Status, layoutview.Document(frame.Site, frame.Page(page)))
+		}
+		if known = s.server.Classify(c, err); known.Status < http.StatusInternalServerError {
+			return known
+		}
+		attempt.Problem = layout.Sentence(known.Detail)
 	}
-	frame, page, err := s.readConsole(c, func(ctx context.Context, r console.Reader, frame view.Console) (view.ConsolePage, error) {
-		return propose(ctx, r, frame, typed, layout.Sentence(refused.Error()))
-	})
-	if err != nil {
-		return err
-	}
-	return layout.Render(c, status, layoutview.Document(frame.Site, frame.Page(page)))
+	_, uncertain := errors.AsType[console.UncertainError](failure)
+	frame := s.frame(c)
+	page := view.InterruptedPage(frame, view.RequestOf(frame.Query), attempt, uncertain)
+	return layout.Render(c, known.Status, layoutview.Document(frame.Site, frame.Page(page)))
 }

@@ -2,6 +2,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -28,6 +29,8 @@ var pages = []struct {
 }{
 	{view.JobsPath, "Jobs", jobsPage},
 	{view.JobPath, "", jobPage},
+	{view.TickPath, "", tickPage},
+	{view.ReplicasPath, "Replicas", replicasPage},
 	{view.ExecutionsPath, "Executions", executionsPage},
 	{view.ExecutionPath, "", executionPage},
 	{view.ResourcesPath, "Resources", resourcesPage},
@@ -41,21 +44,22 @@ var pages = []struct {
 type routes struct {
 	server *layout.Server
 	store  console.Store
+	root   string
 	tabs   []view.Tab
 }
 
-// Add adds the console's pages and its one form.
-func Add(server *layout.Server, store console.Store) {
-	s := &routes{server: server, store: store}
+// Add adds the console's pages and its one form, below root.
+func Add(server *layout.Server, root string, store console.Store) {
+	s := &routes{server: server, store: store, root: root}
 	server.AddClassifier(classify)
 	for _, page := range pages {
-		server.Get(page.path, s.consolePage(page.read))
+		server.Get(cmp.Or(root+page.path, "/"), s.consolePage(page.read))
 		if page.tab != "" {
 			s.tabs = append(s.tabs, view.Tab{Path: page.path, Label: page.tab})
 		}
 	}
-	server.Get(view.ChangePath, s.consolePage(proposalPage), layout.RequireOperator)
-	server.Post(view.ChangePath, s.confirmChange, layout.RequireOperator)
+	server.Get(root+view.ChangePath, s.consolePage(proposalPage), layout.RequireOperator)
+	server.Post(root+view.ChangePath, s.confirmChange, layout.RequireOperator)
 }
 
 // pageReader reads what one console page shows.
@@ -74,9 +78,14 @@ func (s *routes) consolePage(read pageReader) echo.HandlerFunc {
 	}
 }
 
+func (s *routes) frame(c echo.Context) view.Console {
+	path := strings.TrimSuffix(strings.TrimPrefix(c.Path(), s.root), "/")
+	return view.Console{Site: s.server.Site(c), Tabs: s.tabs, Root: s.root, Path: path, Query: c.QueryParams()}
+}
+
 // readConsole answers a console that is not set up with a page, which polls until it is.
 func (s *routes) readConsole(c echo.Context, read pageReader) (frame view.Console, page view.ConsolePage, err error) {
-	frame = view.Console{Site: s.server.Site(c), Tabs: s.tabs, Path: c.Path(), Query: c.QueryParams()}
+	frame = s.frame(c)
 	if err := checkText(frame.Query); err != nil {
 		return frame, page, err
 	}
@@ -119,6 +128,28 @@ func checkText(values url.Values) error {
 		}
 	}
 	return nil
+}
+
+// orTrimmed searches for what was typed and, if that finds nothing, for the same without spaces at its ends.
+// A pasted name often has some, and a stored one may.
+func orTrimmed[T any](query url.Values, search func(get func(name string) string) (console.Page[T], error)) (console.Page[T], error) {
+	padded := false
+	page, err := search(func(name string) string {
+		padded = padded || query.Get(name) != strings.TrimSpace(query.Get(name))
+		return query.Get(name)
+	})
+	if err != nil || len(page.Items) > 0 || !padded {
+		return page, err
+	}
+	return search(func(name string) string { return strings.TrimSpace(query.Get(name)) })
+}
+
+// listedFrom is where a list in the order of names begins. A search box gives it with spaces, and the pager exactly.
+func listedFrom(query url.Values) string {
+	if query.Has("typed") {
+		return strings.TrimSpace(query.Get("from"))
+	}
+	return query.Get("from")
 }
 
 // choice is a parameter that is empty or one of a list.

@@ -9,14 +9,17 @@ import (
 
 func executionsPage(ctx context.Context, r console.Reader, c view.Console) (_ view.ConsolePage, err error) {
 	q := c.Query
-	filter := console.ExecutionFilter{Job: q.Get("job"), Tenant: q.Get("tenant"), Resource: q.Get("resource"), Key: q.Get("key")}
+	var filter console.ExecutionFilter
 	if filter.State, err = choice(q, "state", console.ExecutionStates); err != nil {
 		return view.ConsolePage{}, err
 	}
 	if filter.Reason, err = choice(q, "reason", console.Reasons); err != nil {
 		return view.ConsolePage{}, err
 	}
-	executions, err := r.Executions(ctx, filter, q.Get("from"))
+	executions, err := orTrimmed(q, func(get func(string) string) (console.Page[console.Execution], error) {
+		filter.Job, filter.Tenant, filter.Resource, filter.Key = get("job"), get("tenant"), get("resource"), get("key")
+		return r.Executions(ctx, filter, q.Get("from"))
+	})
 	return view.ExecutionsPage(c, executions), err
 }
 

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/console"
 	view "github.com/jobsafety/jobsafety/views/console"
@@ -13,8 +12,9 @@ func outboxPage(ctx context.Context, r console.Reader, c view.Console) (view.Con
 	if err != nil {
 		return view.ConsolePage{}, err
 	}
-	search := strings.TrimRight(c.Query.Get("search"), " \t") // pasted with a space, a key is still found
-	effects, err := r.Effects(ctx, console.EffectFilter{Search: search, State: state, Behind: c.Query.Get("behind")}, c.Query.Get("from"))
+	effects, err := orTrimmed(c.Query, func(get func(string) string) (console.Page[console.Effect], error) {
+		return r.Effects(ctx, console.EffectFilter{Search: get("search"), State: state, Behind: c.Query.Get("behind")}, c.Query.Get("from"))
+	})
 	return view.OutboxPage(c, effects), err
 }
 

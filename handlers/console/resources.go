@@ -8,7 +8,7 @@ import (
 )
 
 func resourcesPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
-	resources, err := r.Resources(ctx, c.Query.Get("from"))
+	resources, err := r.Resources(ctx, listedFrom(c.Query))
 	return view.ResourcesPage(c, resources), err
 }
 

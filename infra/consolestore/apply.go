@@ -17,9 +17,6 @@ const (
 	recordSQL = `INSERT INTO jobsafety.audit_log (namespace, actor, action, subject, detail, reason, submission)
 VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id`
 
-	// The lock that the trigger lock_authority takes for every change of authority.
-	lockAuthoritySQL = `SELECT pg_advisory_xact_lock(hashtextextended('jobsafety.' || $1, 0))`
-
 	revisionSQL = `SELECT coalesce((SELECT revision FROM jobsafety.tenants WHERE namespace = $1 AND tenant = $2), 0)`
 )
 
@@ -28,6 +25,7 @@ VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id`
 func (s *Store) Apply(ctx context.Context, change console.Change) (entry int64, err error) {
 	p, c := change.Proposal, change.Confirmation
 	err = s.limited(ctx, func(ctx context.Context) error {
+		var committing bool
 		err := pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
 			if _, err := tx.Exec(ctx, limitsSQL); err != nil {
 				return err
@@ -36,8 +34,13 @@ func (s *Store) Apply(ctx context.Context, change console.Change) (entry int64, 
 			if err != nil {
 				return err
 			}
-			return s.apply(ctx, tx, p, c)
+			err = s.apply(ctx, tx, p, c)
+			committing = err == nil
+			return err
 		})
+		if err != nil && committing {
+			return console.UncertainError{Cause: err}
+		}
 		if errors.Is(err, postgres.ErrStale) || hasCode(err, codeUniqueViolation) {
 			return console.ErrStale
 		}
@@ -54,9 +57,13 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, p console.Proposal, c cons
 	}
 	switch p.Action {
 	case console.RunNow:
-		return operator.RequestRun(ctx, p.Subject, p.Value)
+		return unlessAllQueued(operator.RequestRun(ctx, p.Job.ID, p.Value))
+	case console.RunTicks:
+		return unlessAllQueued(operator.RequestTicks(ctx, p.Job.ID, p.Value, p.Ticks))
+	case console.GiveUp:
+		return operator.GiveUpTick(ctx, p.Job.ID, p.Value, p.Key, "given up by "+c.Actor+": "+c.Reason)
 	case console.Pause, console.Resume:
-		return operator.SetPaused(ctx, p.Subject, p.Action == console.Pause)
+		return operator.SetPaused(ctx, p.Job.ID, p.Action == console.Pause)
 	case console.LookUp:
 		return operator.LookUpEffect(ctx, seen)
 	case console.MarkApplied:
@@ -73,8 +80,16 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, p console.Proposal, c cons
 	}
 }
 
+// unlessAllQueued names the one reason why a run adds nothing. Asking again would not help.
+func unlessAllQueued(err error) error {
+	if errors.Is(err, postgres.ErrStale) {
+		return console.ErrAllQueued
+	}
+	return err
+}
+
 func changeAuthority(ctx context.Context, tx pgx.Tx, authority postgres.Authority, p console.Proposal) error {
-	if err := holdAsSeen(ctx, tx, p); err != nil {
+	if err := holdAsSeen(ctx, tx, authority, p); err != nil {
 		return err
 	}
 	switch p.Action {
@@ -94,8 +109,8 @@ func changeAuthority(ctx context.Context, tx pgx.Tx, authority postgres.Authorit
 }
 
 // holdAsSeen shuts out other changes of authority, and then checks that none came first.
-func holdAsSeen(ctx context.Context, tx pgx.Tx, p console.Proposal) error {
-	if _, err := tx.Exec(ctx, lockAuthoritySQL, p.Namespace); err != nil {
+func holdAsSeen(ctx context.Context, tx pgx.Tx, authority postgres.Authority, p console.Proposal) error {
+	if err := authority.Lock(ctx); err != nil {
 		return err
 	}
 	m, revision := p.Markers, p.Tenant.Revision

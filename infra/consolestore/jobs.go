@@ -2,98 +2,180 @@ package consolestore
 
 import (
 	"context"
+	"time"
+	_ "time/tzdata" // so that a job's zone is known in an image without a zone database
 
 	"github.com/jobsafety/jobsafety/domain/console"
-	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/infra/internal/crontab"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 )
 
-// shownLanes is how many tenants of each job the list of jobs shows.
-const shownLanes = 3
+// storedName is the ID of the job that has, or had, a name.
+func (r *reader) storedName(ctx context.Context, name string) (string, error) {
+	return one[string](ctx, r, r.query(`SELECT coalesce((SELECT job FROM jobsafety.job_aliases WHERE namespace = $1 AND name = $2), $2)`, name), "job", name)
+}
 
-const (
-	jobsSQL = `SELECT job AS name, schedule, time_zone, resource, per_tenant, max_attempts, paused,
-       coalesce((SELECT max(seen_at) FROM jobsafety.release_jobs d JOIN jobsafety.replicas USING (namespace, release)
-                  WHERE namespace = $1 AND d.job = jobs.job), unattended_since, since) AS seen_at,
+// presentName is the name that the job with this ID has now.
+func presentName(id string) string {
+	return `coalesce((SELECT named.name FROM jobsafety.jobs named WHERE named.namespace = $1 AND named.job = ` + id + `), ` + id + `)`
+}
+
+var (
+	countLimit = number(console.CountLimit)
+	lateBefore = `now() - ` + interval(console.OverdueAfter)
+	recently   = `now() - ` + interval(console.Recently)
+
+	// The entries of the job j's schedule, without those of removed tenants, which wait for the planner.
+	schedulesSQL = `jobsafety.tick_queue s WHERE s.namespace = $1 AND s.job = j.job AND s.request = '' AND s.oldest IS NOT NULL
+          AND (s.tenant = '' OR (SELECT active FROM jobsafety.tenants t WHERE t.namespace = $1 AND t.tenant = s.tenant))`
+	requestsSQL = `jobsafety.tick_queue s WHERE s.namespace = $1 AND s.line = j.job || '/requests' AND NOT s.parked`
+	overdueSQL  = schedulesSQL + ` AND NOT j.paused AND s.oldest < ` + lateBefore
+	lostSQL     = `jobsafety.ticks lost WHERE lost.namespace = $1 AND lost.job = j.job AND lost.outcome IN ('GAVE_UP', 'MISSED')`
+
+	// The replicas that have the job j. One may run it if the markers allow the replica, and its definition is the winning one.
+	replicasOfJobSQL = `(SELECT r.seen_at, r.version, ` + postgres.AliveSQL + ` AS alive,
+               r.region IN ('', n.home_region) AND (r.version = 0 OR r.version BETWEEN n.min_writer AND n.checkpoint_schema) AS allowed
+          FROM jobsafety.release_jobs d JOIN jobsafety.replicas r USING (namespace, release) JOIN jobsafety.namespaces n USING (namespace)
+         WHERE namespace = $1 AND d.job = j.job) r`
+
+	jobsSQL = `SELECT j.job AS id, name, schedule, time_zone, since, resource, per_tenant, catch_up, max_attempts, paused,
        (extract(epoch FROM lease_ttl) * 1e9)::bigint AS lease_ttl,
-       CASE WHEN per_tenant THEN (SELECT count(*) FROM jobsafety.tenants WHERE namespace = $1 AND active) ELSE 1 END AS lane_count
-  FROM jobsafety.jobs WHERE namespace = $1`
-
-	// The queries that use it have the grace of the metrics as their $2.
-	overdueSQL = `NOT j.paused AND s.oldest < now() - make_interval(secs => $2)`
-
-	lanesSQL = `SELECT j.job, lane.tenant, lane.resource, s.oldest AS next_tick, coalesce(` + overdueSQL + `, false) AS overdue,
-       coalesce(started.failures, 0) AS failures, s.due_at, last.tick AS last_tick, coalesce(last.outcome, '') AS last_outcome,
-       coalesce(started.error, last.error, '') AS last_error, q.queued_at AS requested_at,
-       (SELECT true FROM jobsafety.resources r WHERE r.namespace = $1 AND r.conflict_key = lane.resource) IS TRUE AS claimed
-  FROM jobsafety.jobs j
- CROSS JOIN LATERAL (
-       SELECT '' AS tenant, j.resource WHERE NOT j.per_tenant
-        UNION ALL
-       SELECT tenant, j.resource || ':' || tenant FROM jobsafety.tenants WHERE namespace = $1 AND active AND j.per_tenant) lane
-  LEFT JOIN jobsafety.tick_queue s ON (s.namespace, s.job, s.tenant, s.request) = ($1, j.job, lane.tenant, '')
-  LEFT JOIN jobsafety.tick_queue q ON (q.namespace, q.job, q.tenant) = ($1, j.job, lane.tenant) AND q.request LIKE 'request:%'
-  LEFT JOIN jobsafety.ticks started ON (started.namespace, started.job, started.key, started.tenant) = ($1, j.job, s.key, lane.tenant)
-  LEFT JOIN jobsafety.ticks last    ON (last.namespace, last.job, last.key, last.tenant) = ($1, j.job, s.last_key, lane.tenant)
+       runners, standing_by, coalesce(seen_at, unattended_since, since) AS seen_at,
+       CASE WHEN per_tenant THEN ` + countOf(`jobsafety.tenants WHERE namespace = $1 AND active ORDER BY tenant`) + ` ELSE 1 END AS lane_count,
+       ` + countOf(overdueSQL+` ORDER BY s.oldest`) + ` AS overdue,
+       ` + countOf(requestsSQL+` ORDER BY s.due_at`) + ` AS requested
+  FROM jobsafety.jobs j, LATERAL (
+       SELECT count(*) FILTER (WHERE alive AND allowed) AS runners, count(*) FILTER (WHERE alive AND NOT allowed) AS standing_by,
+              max(seen_at) AS seen_at FROM ` + replicasOfJobSQL + `) attendance
  WHERE j.namespace = $1`
 
-	oldestLanesSQL = `SELECT oldest.* FROM unnest($3::text[]) listed (job) CROSS JOIN LATERAL (
-` + lanesSQL + ` AND j.job = listed.job ORDER BY s.oldest, lane.tenant LIMIT $4) oldest`
+	// It finds a few more jobs than have a finding, such as one whose tick began a moment ago.
+	troubledSQL = `SELECT job FROM (
+  SELECT job, paused, (SELECT s.oldest FROM ` + schedulesSQL + ` AND s.oldest <= now() AND (s.key IS NOT NULL OR NOT j.paused) ORDER BY s.oldest LIMIT 1) AS due,
+         (SELECT s.oldest FROM ` + requestsSQL + ` ORDER BY s.due_at LIMIT 1) AS requested,
+         (SELECT finished_at FROM ` + lostSQL + ` AND finished_at > ` + recently + ` ORDER BY finished_at DESC LIMIT 1) AS lost,
+         (SELECT started_at FROM jobsafety.other_executions x WHERE (x.job, x.state, x.namespace) = (j.job, 'FAILED', $1) ORDER BY id DESC LIMIT 1) AS failed
+    FROM jobsafety.jobs j WHERE namespace = $1 OFFSET 0) signs
+ WHERE coalesce(due, requested, lost) IS NOT NULL OR failed > ` + recently + `
+ ORDER BY paused, least(due, requested), greatest(lost, failed) DESC LIMIT $2`
 
 	backlogSQL = `SELECT
-  (SELECT count(*) FROM jobsafety.tick_queue s JOIN jobsafety.jobs j USING (namespace, job)
-    WHERE namespace = $1 AND request = '' AND ` + overdueSQL + `) AS overdue_ticks,
-  (SELECT count(*) FROM (SELECT FROM jobsafety.effects e WHERE namespace = $1 AND ` + openSQL + ` ORDER BY id LIMIT $3) counted) AS open_effects,
-  (SELECT count(*) FROM (SELECT FROM jobsafety.effects WHERE namespace = $1 AND state = 'MANUAL_REVIEW' ORDER BY id LIMIT $3) counted) AS in_review,
+  (SELECT least(coalesce(sum(` + countOf(overdueSQL+` ORDER BY s.oldest`) + `), 0), ` + countLimit + `)::int FROM jobsafety.jobs j WHERE namespace = $1) AS overdue_ticks,
+  ` + countOf(`jobsafety.effects e WHERE namespace = $1 AND `+openSQL+` ORDER BY id`) + ` AS open_effects,
+  ` + countOf(`jobsafety.effects WHERE namespace = $1 AND state = 'MANUAL_REVIEW' ORDER BY id`) + ` AS in_review,
   (SELECT created_at FROM jobsafety.effects e WHERE namespace = $1 AND ` + openSQL + ` ORDER BY id LIMIT 1) AS oldest_open`
+
+	// Jobs of one shape that the same releases have are taken together, so that many such jobs are not compared pair by pair.
+	twinsSQL = `WITH shapes AS (
+  SELECT resource, schedule, time_zone, per_tenant, releases, min(name) AS name, min(since) AS since, bool_or(unattended_since IS NULL) AS attended
+    FROM (SELECT *, ARRAY(SELECT release FROM jobsafety.release_jobs d WHERE d.namespace = $1 AND d.job = j.job ORDER BY release) AS releases
+            FROM jobsafety.jobs j WHERE namespace = $1 AND NOT paused AND (unattended_since IS NULL OR unattended_since > ` + recently + `)) j
+   GROUP BY resource, schedule, time_zone, per_tenant, releases)
+SELECT older.name AS older, newer.name AS newer, older.attended AND newer.attended AS both_run
+  FROM shapes older JOIN shapes newer USING (resource, schedule, time_zone, per_tenant)
+ WHERE older.since < newer.since AND newer.attended AND NOT older.releases && newer.releases AND (schedule <> '' OR older.attended)
+ ORDER BY newer.name, older.name LIMIT 10`
+
+	// The search ends after a few executions, since a failing schedule may have left very many.
+	failedSQL = `SELECT ` + executionColumns + ` FROM unnest($2::text[]) j (job), LATERAL (
+  SELECT *, state AS current_state FROM (
+       SELECT * FROM jobsafety.other_executions WHERE (job, state, namespace) = (j.job, 'FAILED', $1) ORDER BY id DESC LIMIT 50) x
+   WHERE trigger_key NOT LIKE 'tick:%' AND started_at > ` + recently + `
+     AND (SELECT outcome FROM jobsafety.ticks r WHERE (r.namespace, r.job, r.key, r.tenant) = ($1, x.job, x.trigger_key, x.tenant)) IS DISTINCT FROM 'COMMITTED'
+     AND (SELECT true FROM jobsafety.tick_queue s WHERE (s.namespace, s.job, s.tenant, s.request) = ($1, x.job, x.tenant, x.trigger_key)) IS NULL
+   ORDER BY id DESC LIMIT 1) x
+ WHERE x.trigger_key NOT LIKE 'request:%' OR NOT EXISTS (
+       SELECT FROM jobsafety.ticks r WHERE r.namespace = $1 AND r.job = x.job AND r.key > 'request' AND r.key < 'requesu'
+          AND r.tenant = x.tenant AND r.outcome = 'COMMITTED' AND r.finished_at > x.started_at OFFSET 0)`
 )
 
 func (r *reader) Backlog(ctx context.Context) (console.Backlog, error) {
-	return one[console.Backlog](ctx, r, r.query(backlogSQL, postgres.OverdueAfter.Seconds(), console.CountLimit), "namespace", r.scope.Namespace)
+	return one[console.Backlog](ctx, r, r.query(backlogSQL), "namespace", r.scope.Namespace)
 }
 
 func (r *reader) Jobs(ctx context.Context, from string) (console.Page[console.Job], error) {
-	page, err := list(ctx, r, r.query(jobsSQL).match(`job >= ?`, from), "job", pageSize, func(j console.Job) string { return j.Name })
+	page, err := list(ctx, r, r.query(jobsSQL).match(`j.job >= ?`, from), "j.job", pageSize, func(j console.Job) string { return j.ID })
 	if err != nil {
 		return page, err
 	}
-	jobs, names := map[string]*console.Job{}, []string{}
-	for i, job := range page.Items {
-		jobs[job.Name], names = &page.Items[i], append(names, job.Name)
-	}
-	var lanes []console.Lane
-	if err := r.tx.SelectContext(ctx, &lanes, oldestLanesSQL, r.scope.Namespace, postgres.OverdueAfter.Seconds(), names, shownLanes); err != nil {
+	return page, r.complete(ctx, page.Items)
+}
+
+func (r *reader) JobsInTrouble(ctx context.Context) (page console.Page[console.Job], err error) {
+	ids, err := all[string](ctx, r, r.query(troubledSQL, console.TroubledJobs+1))
+	if err != nil || len(ids) == 0 {
 		return page, err
 	}
-	err = r.addLeaders(ctx, lanes)
-	for _, lane := range lanes {
-		jobs[lane.Job].Lanes = append(jobs[lane.Job].Lanes, lane)
+	page, err = list(ctx, r, r.query(jobsSQL+` AND j.job = ANY ($2)`, ids), `array_position($2, j.job)`, console.TroubledJobs,
+		func(j console.Job) string { return j.ID })
+	if err != nil {
+		return page, err
 	}
-	return page, err
+	return page, r.complete(ctx, page.Items)
+}
+
+func (r *reader) Twins(ctx context.Context) ([]console.Twins, error) {
+	return all[console.Twins](ctx, r, r.query(twinsSQL))
 }
 
 func (r *reader) Job(ctx context.Context, name string) (console.Job, error) {
-	return one[console.Job](ctx, r, r.query(jobsSQL).and(`job = ?`, name), "job", name)
-}
-
-func (r *reader) Lanes(ctx context.Context, job, from string) (console.Page[console.Lane], error) {
-	q := r.query(lanesSQL, postgres.OverdueAfter.Seconds()).and(`j.job = ?`, job).match(`lane.tenant >= ?`, from)
-	page, err := list(ctx, r, q, "lane.tenant", pageSize, func(l console.Lane) string { return l.Tenant })
+	id, err := r.storedName(ctx, name)
 	if err != nil {
-		return page, err
+		return console.Job{}, err
 	}
-	return page, r.addLeaders(ctx, page.Items)
+	job, err := one[console.Job](ctx, r, r.query(jobsSQL).and(`j.job = ?`, id), "job", name)
+	if err != nil {
+		return job, err
+	}
+	found := []console.Job{job}
+	err = r.complete(ctx, found)
+	return found[0], err
 }
 
-func (r *reader) addLeaders(ctx context.Context, lanes []console.Lane) error {
-	names, resources := make([]string, len(lanes)), make([]string, len(lanes))
-	for i, lane := range lanes {
-		names[i] = engine.Request{Job: lane.Job, Authority: engine.Authority{Tenant: lane.Tenant}}.Leadership()
-		resources[i] = lane.Resource
+// complete adds to each job its schedule, its first lanes and requests, and what it has lost.
+func (r *reader) complete(ctx context.Context, jobs []console.Job) error {
+	byID, byName, ids := map[string]*console.Job{}, map[string]*console.Job{}, []string{}
+	for i := range jobs {
+		job := &jobs[i]
+		byID[job.ID], byName[job.Name], ids = job, job, append(ids, job.ID)
+		parseSchedule(job)
 	}
-	leases, err := r.holders(ctx, engine.LeaderLease, names, resources)
-	for i, lease := range leases {
-		lanes[i].Lease = lease
+	lanes, err := r.lanes(ctx, r.query(firstLanesSQL, ids))
+	if err != nil {
+		return err
+	}
+	for _, lane := range lanes {
+		if job := byID[lane.Job]; lane.Request == "" {
+			job.Lanes = append(job.Lanes, lane)
+		} else if lane.Key != "" {
+			job.Requests = append(job.Requests, lane)
+		}
+	}
+	failed, err := all[console.Execution](ctx, r, r.query(failedSQL, ids))
+	if err != nil {
+		return err
+	}
+	for i, e := range failed {
+		if job := byName[e.Job]; job != nil { // or it has just been renamed
+			job.Failed = &failed[i]
+		}
+	}
+	type jobLosses struct {
+		Job string
+		console.Losses
+	}
+	losses, err := all[jobLosses](ctx, r, r.query(recentLossesSQL, ids))
+	for _, lost := range losses {
+		byID[lost.Job].Losses = lost.Losses
 	}
 	return err
+}
+
+// parseSchedule leaves Ticks nil for a schedule or a zone that only a newer program knows.
+func parseSchedule(job *console.Job) {
+	job.Zone = time.UTC
+	if zone, err := time.LoadLocation(job.TimeZone); err == nil && job.Schedule != "" {
+		job.Zone = zone
+		job.Ticks, _ = crontab.Parse(job.Schedule, zone)
+	}
 }

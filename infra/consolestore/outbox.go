@@ -22,7 +22,7 @@ const (
 
 	effectColumns = `e.id, e.operation_id AS operation, e.owner, e.provider, e.effect_key AS key,
        coalesce(e.ordering_key, '') AS ordering_key, e.state, coalesce(e.directive, '') AS directive, e.attempts, e.due_at,
-       e.first_sent_at, coalesce(e.last_reply, '') AS last_reply, e.created_at,
+       e.first_sent_at, e.last_reply, e.created_at,
        p.provider IS NOT NULL AS provider_known, p.can_look_up IS TRUE AS can_look_up,
        coalesce(extract(epoch FROM p.deduplicates_for) * 1e9, 0)::bigint AS deduplicates_for,
        coalesce((SELECT q.operation_id FROM ` + queueSQL + ` AND q.id < e.id ORDER BY q.id LIMIT 1), '') AS blocked_by`
@@ -34,13 +34,13 @@ const (
 	effectsSQL = `SELECT ` + effectColumns + fromEffects
 
 	effectSQL = `SELECT ` + effectColumns + `, substring(e.body FOR $3) AS body, length(e.body) AS body_size,
-       coalesce((SELECT receipt FROM jobsafety.receipts WHERE namespace = $1 AND operation_id = $2), '') AS receipt,
+       (SELECT receipt FROM jobsafety.receipts WHERE namespace = $1 AND operation_id = $2) AS receipt,
        (SELECT count(*) FROM (SELECT FROM ` + queueSQL + ` AND q.id > e.id ORDER BY q.id LIMIT $4) behind) AS blocks,
        EXISTS (SELECT FROM jobsafety.executions x WHERE x.namespace = $1 AND x.owner = e.owner) AS has_owner` +
 		fromEffects + ` AND e.operation_id = $2`
 
 	attemptsSQL = `SELECT attempt AS number, coalesce(directive, '') AS directive, started_at, finished_at,
-       looked_up IS TRUE AS looked_up, sent IS TRUE AS sent, coalesce(outcome, '') AS outcome, coalesce(reply, '') AS reply
+       looked_up IS TRUE AS looked_up, sent IS TRUE AS sent, coalesce(outcome, '') AS outcome, reply
   FROM jobsafety.effect_attempts WHERE namespace = $1 AND operation_id = $2`
 )
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jobsafety/jobsafety/domain/console"
 	"github.com/jobsafety/jobsafety/domain/input"
@@ -52,6 +53,21 @@ func one[T any](ctx context.Context, r *reader, q *query, kind, name string) (ro
 	return row, err
 }
 
+// all reads the rows of a query that has its own limit.
+func all[T any](ctx context.Context, r *reader, q *query) (rows []T, err error) {
+	err = r.tx.SelectContext(ctx, &rows, q.text, q.args...)
+	return rows, err
+}
+
+// countOf counts the rows of a FROM clause up to the console's limit. An ORDER BY in it keeps the planner to an index.
+func countOf(from string) string {
+	return `(SELECT count(*) FROM (SELECT FROM ` + from + ` LIMIT ` + number(console.CountLimit) + `) counted)`
+}
+
+func number(n int) string { return strconv.Itoa(n) }
+
+func interval(d time.Duration) string { return `interval '` + number(int(d.Seconds())) + ` seconds'` }
+
 // list reads one row more than a page, whose place is where the next page starts.
 func list[T any](ctx context.Context, r *reader, q *query, order string, size int, place func(T) string) (page console.Page[T], err error) {
 	err = r.tx.SelectContext(ctx, &page.Items, q.text+"\n ORDER BY "+order+" LIMIT "+strconv.Itoa(size+1), q.args...)
@@ -62,7 +78,7 @@ func list[T any](ctx context.Context, r *reader, q *query, order string, size in
 }
 
 // newestFirst pages down a numbered column.
-func newestFirst[T any](ctx context.Context, r *reader, q *query, column, from string, size int, number func(T) int64) (console.Page[T], error) {
+func newestFirst[T any](ctx context.Context, r *reader, q *query, column, from string, size int, numberOf func(T) int64) (console.Page[T], error) {
 	if from != "" {
 		start, err := strconv.ParseInt(from, 10, 64)
 		if err != nil {
@@ -71,5 +87,5 @@ func newestFirst[T any](ctx context.Context, r *reader, q *query, column, from s
 		q.and(column+" <= ?::bigint", start)
 	}
 	q.and(column + " > 0") // the condition of its index
-	return list(ctx, r, q, column+" DESC", size, func(row T) string { return strconv.FormatInt(number(row), 10) })
+	return list(ctx, r, q, column+" DESC", size, func(row T) string { return strconv.FormatInt(numberOf(row), 10) })
 }

@@ -5,13 +5,12 @@ import (
 	"slices"
 
 	"github.com/jobsafety/jobsafety/domain/console"
-	"github.com/jobsafety/jobsafety/domain/engine"
 )
 
 // timelineSize is as many executions as a picture on a phone can tell apart.
 const timelineSize = 12
 
-const (
+var (
 	resourcesSQL = `SELECT conflict_key AS key, claimed_token, coalesce(claimed_owner, '') AS claimed_owner, fence, fence_batch
   FROM jobsafety.resources WHERE namespace = $1`
 
@@ -51,9 +50,9 @@ func (r *reader) addHolders(ctx context.Context, resources []console.Resource) e
 	for i, resource := range resources {
 		keys[i] = resource.Key
 	}
-	leases, err := r.holders(ctx, engine.ResourceLease, keys, keys)
-	for i := range resources {
-		resources[i].Lease = leases[i]
+	leases, err := r.holders(ctx, keys)
+	for i, lease := range leases {
+		resources[i].Lease = lease
 	}
 	return err
 }

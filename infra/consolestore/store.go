@@ -37,11 +37,11 @@ const (
 // limitsSQL has the server give up before the client does, so that no query outlives its page.
 // Plans are made for their values, because a filter's best index depends on them.
 const limitsSQL = `SELECT set_config('statement_timeout', '5s', true), set_config('idle_in_transaction_session_timeout', '10s', true),
-       set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true)`
+       set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true), set_config('DateStyle', 'ISO', true)`
 
 // Store implements [console.Store].
 type Store struct {
-	backend *backend.Backend
+	backend prober
 	pool    *pgxpool.Pool
 	db      *sqlx.DB
 	redis   redis.UniversalClient
@@ -55,10 +55,24 @@ func Open(ctx context.Context, servers *backend.Backend) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	return &Store{servers, pool, readThrough(pool), servers.NewRedis()}, nil
+}
+
+// Borrow returns a Store on a service's own clients, which it never closes. Pages take at most half of the pool.
+func Borrow(pool *pgxpool.Pool, rdb redis.UniversalClient) *Store {
+	db := readThrough(pool)
+	db.SetMaxOpenConns(max(int(pool.Stat().MaxConns())/2, 1))
+	return &Store{&clientProber{pool: pool, redis: rdb}, pool, db, rdb}
+}
+
+func readThrough(pool *pgxpool.Pool) *sqlx.DB {
 	db := sqlx.NewDb(stdlib.OpenDBFromPool(pool), "pgx")
 	db.MapperFunc(columnName)
-	return &Store{servers, pool, db, servers.NewRedis()}, nil
+	return db
 }
+
+// Health reports on both servers.
+func (s *Store) Health(ctx context.Context) health.Report { return s.backend.Health(ctx) }
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 
@@ -67,7 +81,7 @@ func columnName(field string) string {
 	return strings.ToLower(wordStart.ReplaceAllString(field, "${1}_$2"))
 }
 
-// Close releases the connections.
+// Close releases the connections of a Store from Open.
 func (s *Store) Close() {
 	_ = s.redis.Close()
 	_ = s.db.Close()
@@ -81,6 +95,7 @@ func (s *Store) Read(ctx context.Context, namespace string, read func(context.Co
 
 func (s *Store) read(ctx context.Context, namespace string, read func(context.Context, *reader) error) error {
 	return s.limited(ctx, func(ctx context.Context) error {
+		redisUp := s.backend.Health(ctx)[1].Up() // before the transaction, since a probe may need a connection
 		tx, err := s.db.BeginTxx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelReadCommitted})
 		if err != nil {
 			return err
@@ -89,7 +104,7 @@ func (s *Store) read(ctx context.Context, namespace string, read func(context.Co
 		if _, err := tx.ExecContext(ctx, limitsSQL); err != nil {
 			return err
 		}
-		r := &reader{store: s, tx: tx}
+		r := &reader{store: s, tx: tx, redisUp: redisUp}
 		if err := r.enter(ctx, namespace); err != nil {
 			return err
 		}
@@ -112,12 +127,20 @@ func (s *Store) limited(ctx context.Context, use func(context.Context) error) er
 		return err
 	}
 	if server := s.backend.HealthSince(ctx, suspectSince(err))[0]; !server.Up() {
-		return health.DownError{server.Name}
+		return keepDoubt(err, health.DownError{server.Name})
 	}
 	if hasCode(err, codeCanceled) || limited.Err() != nil {
-		return console.ErrTooSlow
+		return keepDoubt(err, console.ErrTooSlow)
 	}
 	return err
+}
+
+// keepDoubt replaces err by its cause, and still says so if a change may have been made.
+func keepDoubt(err, cause error) error {
+	if _, uncertain := errors.AsType[console.UncertainError](err); uncertain {
+		return console.UncertainError{Cause: cause}
+	}
+	return cause
 }
 
 // suspectSince asks for a fresh probe unless err is an answer, which only a live server gives.
@@ -132,7 +155,7 @@ func suspectSince(err error) time.Time {
 
 // checkSchema asks every time, so that a migration needs no restart.
 func (s *Store) checkSchema(ctx context.Context) (err error) {
-	for range 2 { // the pool's connections may date from before a restart
+	for range s.pool.Stat().IdleConns() + 1 { // each may date from before a restart, and is closed once it fails
 		switch err = postgres.CheckSchema(ctx, s.pool, postgres.Production); {
 		case errors.Is(err, postgres.ErrNotMigrated):
 			return console.ErrNotMigrated
@@ -141,7 +164,6 @@ func (s *Store) checkSchema(ctx context.Context) (err error) {
 		case err == nil, ctx.Err() != nil:
 			return err
 		}
-		s.pool.Reset()
 	}
 	return err
 }
@@ -157,9 +179,10 @@ func hasCode(err error, code string) bool {
 
 // reader implements [console.Reader] in one read-only transaction.
 type reader struct {
-	store *Store
-	tx    *sqlx.Tx
-	scope console.Scope
+	store   *Store
+	tx      *sqlx.Tx
+	scope   console.Scope
+	redisUp bool
 }
 
 func (r *reader) Scope() console.Scope { return r.scope }

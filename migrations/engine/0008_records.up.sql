@@ -305,6 +305,17 @@ CREATE VIEW executions AS SELECT * FROM (
 
 -- Providers and effects --------------------------------------------------------------------------
 
+-- The console ------------------------------------------------------------------------------------
+
+-- The job returned without calling Commit, so the key is done and none of the job's writes was fenced.
+ALTER TABLE ticks ADD COLUMN unfenced boolean NOT NULL DEFAULT false;
+
+-- For a job's calendar. A tick that commits enters neither.
+CREATE INDEX ticks_lost_by_time ON ticks (job COLLATE "C", namespace, coalesce(missed_last, tick))
+    WHERE outcome IN ('GAVE_UP', 'MISSED') AND (key LIKE 'tick:%' OR key LIKE 'missed:%');
+CREATE INDEX ticks_lost_by_tenant ON ticks (namespace COLLATE "C", tenant, job, coalesce(missed_last, tick))
+    WHERE outcome IN ('GAVE_UP', 'MISSED') AND (key LIKE 'tick:%' OR key LIKE 'missed:%');
+
 -- The end ----------------------------------------------------------------------------------------
 
 -- The states after COMMITTED are derived from the effects, so the two cannot disagree.

@@ -2,16 +2,19 @@
 package consoletest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 
@@ -29,26 +32,46 @@ const (
 	Markup = `<script>alert("x")</script><img src=x>`
 )
 
-// Service is one running replica. Its job "post" does what a test hands it,
+// Service is a namespace with its replicas. Its own job "post" does what a test hands it,
 // "invoice" runs per tenant, and "pulse" ticks every second.
 type Service struct {
 	Namespace string
 	Client    *jobs.Client
 	Pool      *pgxpool.Pool
+	Redis     *redis.Client
 	// Bank can be asked and Mail cannot. Only Cards deduplicates.
 	Bank, Mail, Cards *Provider
 	Pulses, Invoices  atomic.Int64
 	Receipts          sync.Map // from an effect's key to its receipt
 
-	t     testing.TB
-	redis *redis.Client
-	work  sync.Map // from a run's key to its work
+	t    testing.TB
+	work sync.Map // from a run's key to its work
 }
 
 type work = func(context.Context, *jobs.Run) error
 
-// Start migrates the servers, and runs a service in a namespace of its own until the test ends.
-func Start(t testing.TB, servers *localserver.Servers) *Service {
+// Database is a new database on the shared PostgreSQL, with the shared Redis. It is much cheaper than private servers.
+func Database(t testing.TB) *localserver.Servers {
+	t.Helper()
+	shared, name := servertest.Shared(t), "console_"+strings.ToLower(rand.Text()[:8])
+	address, err := url.Parse(shared.DatabaseURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn, err := pgx.Connect(t.Context(), shared.DatabaseURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(t.Context())
+	if _, err := conn.Exec(t.Context(), `CREATE DATABASE `+name); err != nil {
+		t.Fatal(err)
+	}
+	address.Path = "/" + name
+	return &localserver.Servers{DatabaseURL: address.String(), RedisURL: shared.RedisURL}
+}
+
+// New migrates the servers, and picks a namespace. No replica runs yet.
+func New(t testing.TB, servers *localserver.Servers) *Service {
 	t.Helper()
 	s := &Service{
 		t: t, Namespace: "shop-" + strings.ToLower(rand.Text()[:6]), Mail: &Provider{},
@@ -57,25 +80,55 @@ func Start(t testing.TB, servers *localserver.Servers) *Service {
 	}
 	options, err := redis.ParseURL(servers.RedisURL)
 	s.check(err)
-	s.redis = redis.NewClient(options)
+	s.Redis = redis.NewClient(options)
 	s.Pool, err = pgxpool.New(t.Context(), servers.DatabaseURL)
 	s.check(err)
-	t.Cleanup(func() { _ = s.redis.Close(); s.Pool.Close() })
+	t.Cleanup(func() { _ = s.Redis.Close(); s.Pool.Close() })
 	s.check(jobs.Migrate(t.Context(), s.Pool))
-	s.Client, err = jobs.New(s.Pool, s.redis, s.config())
-	s.check(err)
+	return s
+}
 
+// Start is New with the replica "web-1", which has the Service's own jobs.
+func Start(t testing.TB, servers *localserver.Servers) *Service {
+	t.Helper()
+	s := New(t, servers)
+	s.Run(jobs.Config{Replica: "web-1"})
+	return s
+}
+
+// Run starts a replica, and makes it the Service's Client. It takes the name, jobs, version, region, lease TTL and
+// OnReceipt from differences. It runs until stop is called or the test ends.
+func (s *Service) Run(differences jobs.Config) (stop func()) {
+	s.t.Helper()
+	config := s.config()
+	config.Replica, config.Version, config.Region = differences.Replica, differences.Version, differences.Region
+	config.LeaseTTL = cmp.Or(differences.LeaseTTL, config.LeaseTTL)
+	if differences.Jobs != nil {
+		config.Jobs = differences.Jobs
+	}
+	if differences.OnReceipt != nil {
+		config.OnReceipt = differences.OnReceipt
+	}
+	client, err := jobs.New(s.Pool, s.Redis, config)
+	s.check(err)
+	s.Client = client
+
+	ctx, cancel := context.WithCancel(s.t.Context())
 	ended := make(chan error, 1)
-	go func() { ended <- s.Client.Run(t.Context()) }()
-	t.Cleanup(func() {
+	go func() { ended <- client.Run(ctx) }()
+	stop = sync.OnceFunc(func() {
+		cancel()
 		if err := <-ended; err != nil && !errors.Is(err, context.Canceled) {
-			t.Errorf("the service ended with: %v", err)
+			s.t.Errorf("the service ended with: %v", err)
 		}
 	})
-	servertest.Eventually(t, "the service to register", func() bool {
-		return s.Count(`SELECT count(*) FROM jobsafety.tick_queue WHERE namespace = $1`) > 0
+	s.t.Cleanup(stop)
+	servertest.Eventually(s.t, "the replica to register", func() bool {
+		return s.Count(`SELECT count(*) FROM jobsafety.replicas JOIN jobsafety.lineups USING (namespace)
+ WHERE namespace = $1 AND name = $2 AND gone IS NULL AND strpos(releases, release) > 0
+   AND NOT EXISTS (SELECT FROM jobsafety.jobs WHERE namespace = $1 AND unplanned_from IS NOT NULL)`, config.Replica) > 0
 	})
-	return s
+	return stop
 }
 
 func (s *Service) config() jobs.Config {
@@ -153,7 +206,7 @@ func (s *Service) Stall(key string) (wake func() jobs.Result) {
 // Expire ends the leases of "post", as their TTL would.
 func (s *Service) Expire() {
 	keys := redislease.Leases{Prefix: redislease.ProductionPrefix(s.Namespace)}
-	s.check(s.redis.Del(s.t.Context(), keys.LeaseKey(engine.LeaderLease, "post"), keys.LeaseKey(engine.ResourceLease, Ledger)).Err())
+	s.check(s.Redis.Del(s.t.Context(), keys.LeaseKey(engine.LeaderLease, "post"), keys.LeaseKey(engine.ResourceLease, Ledger)).Err())
 }
 
 // Enqueue commits an effect, and returns its operation id.

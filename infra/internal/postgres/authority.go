@@ -43,6 +43,11 @@ const createNamespaceSQL = `INSERT INTO jobsafety.namespaces (namespace)
 SELECT @namespace::text WHERE NOT EXISTS (SELECT FROM ` + namespaceRow + `)
 ON CONFLICT DO NOTHING`
 
+// Lock shuts out commits and other changes of authority until db's transaction ends.
+func (a Authority) Lock(ctx context.Context) error {
+	return a.change(ctx, `SELECT pg_advisory_xact_lock(`+authorityLock+`)`, pgx.NamedArgs{})
+}
+
 // SetTenant adds or removes a tenant. A real change advances its revision.
 func (a Authority) SetTenant(ctx context.Context, tenant string, active bool) error {
 	return a.change(ctx, `INSERT INTO jobsafety.tenants AS t (namespace, tenant, active, changed_at)

@@ -40,6 +40,7 @@ func commitArgs(commit engine.Commit) pgx.NamedArgs {
 	args := executionArgs(commit.Execution)
 	args["checkpoint"], args["open"], args["resumed"] = commit.Checkpoint, !commit.Final, commit.Resumed
 	args["id"], args["started_at"], args["batches_before"] = commit.ID, commit.StartedAt, commit.EarlierBatches+commit.Batches-1
+	args["unfenced"] = commit.Implicit && commit.EarlierBatches+commit.Batches == 1
 	return args
 }
 
@@ -81,13 +82,13 @@ RETURNING jobsafety.require('STALE_FENCE', batches = @batches_before + 1)`
 
 	// One row says both that the key is done, and which execution did it.
 	committedSQL = `INSERT INTO jobsafety.ticks AS t (namespace, job, key, tenant, tick, outcome, finished_at, keep_until,
-       owner, checkpoint_version, execution_id, conflict_key, token, execution_batches, started_at, replica)
+       owner, checkpoint_version, execution_id, conflict_key, token, execution_batches, started_at, replica, unfenced)
 VALUES (@namespace, @job, @key, @tenant, @tick, 'COMMITTED', clock_timestamp(), ` + keepUntilSQL + `,
-       @owner, @version, @id, @resource, @token, @batch, @started_at, @replica)
+       @owner, @version, @id, @resource, @token, @batch, @started_at, @replica, @unfenced)
 ON CONFLICT (namespace, job, key, tenant) DO UPDATE
    SET outcome = 'COMMITTED', finished_at = excluded.finished_at, keep_until = excluded.keep_until, error = NULL, checkpoint = NULL,
        owner = @owner, execution_id = @id, conflict_key = @resource, token = @token, execution_batches = @batch,
-       started_at = @started_at, replica = @replica
+       started_at = @started_at, replica = @replica, unfenced = @unfenced
  WHERE {raise}
    AND ` + stillOpenSQL + `
 RETURNING jobsafety.require('STALE_FENCE', batches = @batches_before)`

@@ -15,6 +15,8 @@ import (
 const (
 	// SilentBeats is how many heartbeats a replica may miss before it counts as gone.
 	SilentBeats = 4
+	// GoneSilent is stored as the reason why such a replica has gone.
+	GoneSilent = "its heartbeat stopped"
 	// clockSlack is how far PostgreSQL's clock may go back before schedules are planned again.
 	clockSlack = time.Minute
 )
@@ -190,7 +192,7 @@ ON CONFLICT (namespace, id) DO UPDATE
        rank = CASE WHEN r.allowed THEN r.rank ELSE excluded.rank END
 RETURNING allowed`
 
-	expelSQL = `UPDATE jobsafety.replicas SET gone = 'its heartbeat stopped' WHERE ctid = ANY (ARRAY(
+	expelSQL = `UPDATE jobsafety.replicas SET gone = '` + GoneSilent + `' WHERE ctid = ANY (ARRAY(
   SELECT ctid FROM jobsafety.replicas WHERE namespace = @namespace AND gone IS NULL AND id || ' ' || beats = ANY (@silent::text[])
      FOR UPDATE SKIP LOCKED))`
 
