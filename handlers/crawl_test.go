@@ -92,7 +92,7 @@ func (c crawler) repeats(page *url.URL, link *goquery.Selection) bool {
 		return true
 	case page.Query().Has("moves"), page.Query().Has("without"): // free play has no end
 		return link.Closest("#stepper").Length() > 0
-	case link.Is(".matrix a"):
+	case link.Is(".matrix td a"):
 		return !link.Is(".broken")
 	case link.Closest("#stepper").Length() == 0, strings.HasSuffix(page.Path, "/DYNAMIC_TENANT"):
 		return false

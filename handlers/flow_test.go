@@ -176,3 +176,15 @@ func TestBadLinksNameTheCause(t *testing.T) {
 			expectText(".notice", cause).expectCount("main", 0)
 	}
 }
+
+func TestJumpSaysSoIfTheSidesNeverDiffer(t *testing.T) {
+	t.Parallel()
+	start(t, gateOpen).visitor().htmx("stepper").get(overrun+"?without=outbox&step=divergence").expectText(".why", "never diverge")
+}
+
+func TestTheStepperExplainsItsWords(t *testing.T) {
+	t.Parallel()
+	start(t, gateOpen).visitor().htmx("stepper").get(step(8)).
+		expectText(".reading-aid", "Expected is", "stores its own token").
+		expectText(".words", "STALE_FENCE", "A newer worker has claimed", "epoch").expectCount(`.words a[href="/glossary#lease"]`, 1)
+}

@@ -128,3 +128,10 @@ func TestAPageDoesNotRepeatAPastedFileForEachMove(t *testing.T) {
 		t.Errorf("the file is on the page %d times with 2 moves, and %d times with 51", short, long)
 	}
 }
+
+func TestUndoRemovesOneMove(t *testing.T) {
+	t.Parallel()
+	v := start(t, gateOpen).visitor()
+	page := v.get(overrun + "?moves=run+A+to+read,expire+A,run+B,run+A&step=2")
+	v.choose(page, "undo").expectText(".position", "Step 1 of 3")
+}

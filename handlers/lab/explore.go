@@ -71,5 +71,12 @@ func (s *Routes) matrix(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return layout.Show(c, s.server.Site(c), view.MatrixPage(matrix))
+	shown := view.Matrix{Matrix: matrix}
+	if matrix.Err != nil {
+		shown.Failure = s.server.Explain(c, matrix.Err)
+	}
+	if layout.Target(c) == layoutview.LiveID {
+		return layout.Render(c, http.StatusOK, view.MatrixState(shown))
+	}
+	return layout.Show(c, s.server.Site(c), view.MatrixPage(shown))
 }

@@ -1,9 +1,8 @@
 package lab
 
 import (
+	"errors"
 	"net/http"
-	"strconv"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -15,9 +14,6 @@ import (
 
 // workedExample is the scenario that the empty form starts from.
 const workedExample = "EFFECT_IN_WORK"
-
-// pastedName stands for a file's name in the parser's errors.
-const pastedName = "pasted"
 
 // pasteForm starts from the pasted scenario that the link holds, or else from the example.
 func (s *Routes) pasteForm(c echo.Context) error {
@@ -43,29 +39,20 @@ func (s *Routes) paste(c echo.Context) error {
 		return err
 	}
 	site, text := s.Site(c), form.Get("scenario")
-	script, err := scenario.Parse(pastedName, []byte(text))
+	script, err := scenario.Parse("pasted", []byte(text))
 	if err == nil {
 		script, err = scenario.Unpack(script.Pack())
 	}
 	if err == nil {
 		return c.Redirect(http.StatusSeeOther, site.Start(script).URL())
 	}
-	draft := view.Draft{Text: text}
-	draft.Line, draft.Mistake = splitPosition(err.Error())
+	draft := view.Draft{Text: text, Mistake: err.Error()}
+	if mistake, ok := errors.AsType[scenario.LineError](err); ok {
+		draft.Line, draft.Mistake = mistake.Line, mistake.Problem
+	}
 	if layout.Target(c) == "" { // the form comes back with the text, so that nothing typed is lost
 		return layout.Render(c, http.StatusBadRequest, layoutview.Document(site.Site, view.PastePage(draft)))
 	}
 	layout.Retarget(c, view.MistakeID)
 	return layout.Render(c, http.StatusBadRequest, view.Mistake(draft))
-}
-
-// splitPosition takes apart the "FILE:LINE: text" of scenario.Parse. Without a line it returns 0.
-func splitPosition(message string) (line int, text string) {
-	position, text, _ := strings.Cut(message, ": ")
-	number, found := strings.CutPrefix(position, pastedName)
-	if !found {
-		return 0, message
-	}
-	line, _ = strconv.Atoi(strings.TrimPrefix(number, ":"))
-	return line, text
 }

@@ -60,10 +60,10 @@ func (p StepLink) Forked(more ...scenario.Move) StepLink {
 	return p.At(len(p.Moves))
 }
 
-// withoutLastMove undoes one move. It stays at the current step, unless that is the one undone.
-func (p StepLink) withoutLastMove() StepLink {
-	shorter := p.At(max(0, len(p.Moves)-1)).Forked()
-	return shorter.At(min(p.Step, shorter.Step))
+// undone is the step before, in a run that lacks the current move and keeps the later ones.
+func (p StepLink) undone() StepLink {
+	p.Spec = p.Undo(p.Step)
+	return p.At(max(0, p.Step-1))
 }
 
 // Shown is the spec of the side on which the visitor plays and explores.

@@ -8,7 +8,6 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/jobsafety/jobsafety/domain/gate"
-	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/narrate"
@@ -85,8 +84,6 @@ func (p StepLink) title() string {
 func (s StepperView) neverDiverges() bool {
 	return s.Sides == BothSides && s.divergence == nil && s.Step > 0 && s.Step == len(s.Moves)
 }
-
-func (s StepperView) leftOut() string { return input.Join(s.Without, ", ") }
 
 // layer is that of the side that did most at the current step.
 func (s StepperView) layer() lab.Layer {

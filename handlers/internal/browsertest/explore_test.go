@@ -12,8 +12,14 @@ func TestASearchShowsProgressAndCanBeCancelled(t *testing.T) {
 	evaluate[bool](b, `document.querySelectorAll(".bounds input").forEach((i) => i.value = i.name === "seconds" ? 3600 : "any"), true`)
 	b.click("#start")
 	b.await(`Number(document.querySelector("#schedules")?.textContent) > 0`)
-	evaluate[bool](b, `document.querySelector("#cancel").click(), true`)
-	b.awaitText("#search h2", "Incomplete")
+
+	// A poll that replaced the button would lose a click, and one that replaced the form its text.
+	evaluate[bool](b, `window.button = document.querySelector("#cancel"), window.seen = document.querySelector("#search .readings").textContent, true`)
+	b.await(`document.querySelector("#search .readings").textContent !== seen`)
+	b.expect(`button.isConnected`)
+	b.click("#cancel")
+	b.awaitText("#search h2", "Cancelled")
+	b.await(`!document.querySelector("#poll")`)
 }
 
 func TestACounterexampleOpensInTheStepper(t *testing.T) {

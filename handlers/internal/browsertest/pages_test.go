@@ -14,7 +14,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 )
 
-var sections = []string{"/problem", "/design", "/architecture", "/flow", "/source", "/run", "/boundaries"}
+var sections = []string{"/problem", "/design", "/architecture", "/flow", "/source", "/run", "/boundaries", "/glossary"}
 
 func (b *tab) awaitSection(path string) {
 	b.t.Helper()
