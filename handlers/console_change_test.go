@@ -113,7 +113,7 @@ func TestResendWarnsOnlyWhenItCouldDuplicate(t *testing.T) {
 	card := d.Stuck("cards", "card", "")
 	d.open("/effect", "id", card).expectText("#facts", "Ends", "in 23 h")
 	unwarned := fillIn(d.ask("resend", card, "").expectCount("#warning", 0))
-	d.Exec(`UPDATE jobsafety.effects SET first_sent_at = now() - interval '25 hours' WHERE namespace = $1`)
+	d.Exec(`UPDATE jobsafety.effect_queue SET first_sent_at = now() - interval '25 hours' WHERE namespace = $1`)
 	again := d.submit(unwarned).expect(http.StatusConflict).expectText("#warning", "window has ended").expectText("textarea", reason)
 	d.expectAudited(1)
 	d.Cards.Answering.Store(true)

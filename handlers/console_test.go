@@ -255,7 +255,7 @@ func TestOverdueTicksAndOpenEffectsAreShownAndScraped(t *testing.T) {
 	})
 	// due_at stays in the future, so no replica catches up.
 	d.Exec(`UPDATE jobsafety.tick_queue SET next_tick = now() - interval '1 hour' WHERE namespace = $1 AND tenant = 'globex'`)
-	d.Exec(`UPDATE jobsafety.effects SET created_at = now() - interval '1000000 s' WHERE namespace = $1`)
+	d.Exec(`UPDATE jobsafety.effect_records SET created_at = now() - interval '1000000 s' WHERE namespace = $1`)
 
 	d.open("").expectText("#overdue-ticks", "1").expectText("#jobs", "Overdue").expectText("#backlog", "11 days")
 	namespace := `jobsafety_namespace="` + d.Namespace + `"`

@@ -4,8 +4,19 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"time"
+)
+
+// MaxReceipt bounds the bytes of a receipt that are stored and given to a callback.
+const MaxReceipt = 1 << 20
+
+var (
+	// ErrKeyConflict means that an effect's key is taken by a different effect.
+	ErrKeyConflict = errors.New("the effect's key is taken by a different effect")
+	// ErrUselessLookup means that a provider's lookup also finds operations that do not exist.
+	ErrUselessLookup = errors.New("the lookup also finds an id that was never sent, so it proves nothing")
 )
 
 // OperationID names an effect to its provider, on every attempt and in every lookup.
@@ -13,16 +24,26 @@ type OperationID string
 
 // Effect is an operation that a provider must apply once a commit has landed.
 type Effect struct {
+	Namespace   string // empty in the lab, so that a scenario shows the same ids each time
 	Provider    string
 	Key         string // the business identity: enqueued again, it is not sent again
 	OrderingKey string // effects of one provider that share it go oldest first
 	Body        []byte
+	KeepFirst   bool   // if a different effect has the key, this one is dropped and is no conflict
+	TraceParent string // of the span that enqueued it, as W3C Trace Context writes it
 }
 
-// ID depends on the provider and the business key alone, never on a token, tick or attempt.
+// ID depends on the namespace, the provider and the business key, never on a token, tick or attempt.
 func (e Effect) ID() OperationID {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(e.Provider), e.Provider, e.Key))
+	sum := sha256.Sum256(fmt.Appendf([]byte(e.scope()), "%d:%s%s", len(e.Provider), e.Provider, e.Key))
 	return OperationID("op_" + hex.EncodeToString(sum[:16]))
+}
+
+func (e Effect) scope() string {
+	if e.Namespace == "" {
+		return ""
+	}
+	return "/" + e.Namespace + "/"
 }
 
 // EffectState is what is known of an effect.
@@ -39,16 +60,27 @@ const (
 	EffectAbandoned EffectState = "ABANDONED"
 )
 
+// Final reports whether no relay will attempt the effect again by itself.
+func (s EffectState) Final() bool { return awaitingCallback[s] != "" }
+
 // Directive replaces the relay's own choice of what to do with an effect.
 type Directive string
 
-// An operator gives them. A receipt that could not be stored leaves DirectConfirm too.
+// An operator gives these.
 const (
-	DirectLookUp  Directive = "LOOKUP"  // ask the provider, and send nothing
-	DirectResend  Directive = "RESEND"  // send once, whatever the window
-	DirectRetry   Directive = "RETRY"   // send once, if that still cannot duplicate it
-	DirectConfirm Directive = "CONFIRM" // it was applied: store the receipt, and call nobody
+	DirectLookUp Directive = "LOOKUP" // ask the provider, and send nothing
+	DirectResend Directive = "RESEND" // send once, whatever the window
+	DirectRetry  Directive = "RETRY"  // send once, if that still cannot duplicate it
 )
+
+// With these the effect's final state is known, and waits for its callback. The provider is not called.
+const (
+	DirectConfirm Directive = "CONFIRM"
+	DirectDecline Directive = "DECLINE"
+	DirectAbandon Directive = "ABANDON"
+)
+
+var awaitingCallback = map[EffectState]Directive{EffectConfirmed: DirectConfirm, EffectDeclined: DirectDecline, EffectAbandoned: DirectAbandon}
 
 // Provider is an external system. An error means that the outcome is unknown;
 // the Reply that comes with it may still say when to try again.
@@ -61,8 +93,9 @@ type Provider interface {
 
 // Guarantees is what a provider declares about itself. The zero value promises nothing.
 type Guarantees struct {
-	DeduplicatesFor time.Duration // how long it remembers an operation id
-	CanLookUp       bool
+	DeduplicatesFor  time.Duration // how long it remembers an operation id
+	CanLookUp        bool
+	RepeatIsHarmless bool
 }
 
 // Answer is a provider's definite word on an operation.
@@ -77,36 +110,8 @@ const (
 
 // Reply is an answer and what came with it.
 type Reply struct {
-	Answer     Answer
-	Text       string // for Applied, the receipt
-	RetryAfter time.Duration
-}
-
-// Outbox is the port to stored effects.
-type Outbox interface {
-	// ClaimEffect reserves the next due effect of one of the providers for ttl.
-	ClaimEffect(ctx context.Context, providers []string, ttl time.Duration) (attempt Attempt, found bool, err error)
-	// CompleteEffect stores the outcome, unless a later attempt has begun.
-	CompleteEffect(ctx context.Context, attempt Attempt, outcome Outcome) (stored bool, err error)
-}
-
-// Attempt is one relay's reservation of an effect.
-type Attempt struct {
-	Effect
-	Number  int
-	InDoubt bool          // an earlier attempt may have been applied
-	Age     time.Duration // since the first attempt that may have been applied, by PostgreSQL's clock
-
-	Directive Directive
-	Receipt   string // for DirectConfirm
-}
-
-// Outcome is what an attempt learned.
-type Outcome struct {
-	State   EffectState
-	Text    string
-	RetryIn time.Duration
-
-	NeverApplied   bool // it is certain that no attempt so far was applied
-	LookedUp, Sent bool // the calls that the attempt made
+	Answer      Answer
+	Text        string // for Applied, the receipt
+	RetryAfter  time.Duration
+	Unavailable bool // the request was turned away for a reason that would hold for any other
 }

@@ -2,18 +2,20 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"runtime/debug"
-	"slices"
+	"strings"
 	"time"
 )
 
-// Relay is the outbox worker. Any number may run at once.
+// callbackLimit bounds the transaction of a callback.
+const callbackLimit = 5 * time.Second
+
+// Relay makes attempts at one provider's effects. Any number may run at once.
 type Relay struct {
 	Outbox      Outbox
-	Providers   map[string]Provider
-	ClaimTTL    time.Duration // provider calls get the first half of it
+	Provider    Provider
+	ClaimTTL    time.Duration // the calls of an attempt get half of it
 	MaxAttempts int           // after these an open effect goes to manual review
 	Backoff     Backoff
 }
@@ -31,115 +33,151 @@ func (b Backoff) After(attempt int) time.Duration {
 }
 
 // DeliverNext makes one attempt at the next due effect, and reports whether there was one.
+// A [Dispatcher] takes the same three steps for many effects at once.
 func (r *Relay) DeliverNext(ctx context.Context) (bool, error) {
-	// The deadline starts before the claim, so a relay that wakes up late sends nothing.
-	call, done := context.WithTimeout(ctx, r.ClaimTTL/2)
-	defer done()
-
-	attempt, found, err := r.Outbox.ClaimEffect(call, slices.Sorted(maps.Keys(r.Providers)), r.ClaimTTL)
-	if err != nil || !found {
+	asked := time.Now()
+	got, err := r.Outbox.Exchange(ctx, nil, r.reservation(1))
+	if err != nil || len(got.Attempts) == 0 {
 		return false, err
 	}
-	provider := &watched{Provider: r.Providers[attempt.Provider]}
-	outcome := r.schedule(attempt, r.deliver(call, provider, attempt))
-	outcome.LookedUp, outcome.Sent = provider.lookedUp, provider.sent
+	report := r.attempt(ctx, got.Attempts[0], asked)
 
-	ctx, done = cleanupContext(ctx)
+	ctx, done := cleanupContext(ctx)
 	defer done()
-	_, err = r.Outbox.CompleteEffect(ctx, attempt, outcome)
+	_, err = r.Outbox.Exchange(ctx, []Report{report}, Reservation{})
 	return true, err
 }
 
-// deliver sends a fresh effect, and reconciles one that is in doubt.
-func (r *Relay) deliver(ctx context.Context, provider Provider, attempt Attempt) (outcome Outcome) {
-	defer func() {
-		if value := recover(); value != nil {
-			outcome = Outcome{State: EffectUnknown, Text: fmt.Sprintf("panic: %v\n%s", value, debug.Stack())}
-		}
-	}()
-	if attempt.Directive == DirectConfirm {
-		return Outcome{State: EffectConfirmed, Text: attempt.Receipt}
+func (r *Relay) reservation(count int) Reservation {
+	return Reservation{Count: count, TTL: r.ClaimTTL, Promised: r.Provider.Guarantees()}
+}
+
+// attempt acts on a reservation that was asked for at the given time.
+func (r *Relay) attempt(ctx context.Context, attempt Attempt, asked time.Time) Report {
+	provider := &caller{provider: r.Provider, attempt: attempt, lastStart: asked.Add(r.ClaimTTL / 2)}
+	deadline := time.Now().Add(r.ClaimTTL / 2)
+	if latest := asked.Add(r.ClaimTTL * 3 / 4); latest.Before(deadline) {
+		deadline = latest // the last quarter of the reservation is for the report
 	}
-	promised := provider.Guarantees()
-	recognised := attempt.Age+r.ClaimTTL < promised.DeduplicatesFor
-	if !attempt.InDoubt || attempt.Directive == DirectResend || attempt.Directive == DirectRetry && recognised {
+	calls, done := context.WithDeadline(ctx, deadline)
+	defer done()
+
+	outcome := r.deliver(calls, provider, attempt)
+	if outcome.State == EffectConfirmed {
+		outcome.Text = strings.ToValidUTF8(strings.ReplaceAll(outcome.Text, "\x00", "\uFFFD"), "\uFFFD")
+		outcome.Text = strings.ToValidUTF8(outcome.Text[:min(len(outcome.Text), MaxReceipt)], "")
+	} else {
+		outcome.Text = Redact(outcome.Text)
+	}
+	outcome.LookedUp, outcome.Sent, outcome.Call = provider.lookedUp, provider.sent, provider.result
+	outcome.NeverApplied = outcome.State == EffectQueued || outcome.State == EffectDeclined || outcome.State == EffectAbandoned && !attempt.InDoubt
+	return r.conclude(ctx, Report{Attempt: attempt, Outcome: r.schedule(attempt, outcome, provider.reply)})
+}
+
+// deliver sends a fresh effect, and reconciles one that is in doubt.
+func (r *Relay) deliver(ctx context.Context, provider *caller, attempt Attempt) Outcome {
+	for state, directive := range awaitingCallback {
+		if attempt.Directive == directive {
+			return Outcome{State: state, Text: attempt.KnownReply}
+		}
+	}
+	repeatable := r.repeatable(attempt)
+	if attempt.Directive == DirectResend || attempt.Directive == DirectRetry && attempt.InDoubt && repeatable {
 		return send(ctx, provider, attempt)
 	}
-	if promised.CanLookUp {
-		reply, err := provider.LookUp(ctx, attempt.ID())
+	if (attempt.InDoubt || attempt.AskFirst) && r.Provider.Guarantees().CanLookUp {
+		reply, err := provider.lookUp(ctx)
 		switch {
+		case errors.Is(err, ErrUselessLookup):
+			return r.unfound(ctx, provider, attempt, err.Error())
 		case err != nil:
-			return Outcome{State: EffectUnknown, Text: "lookup: " + err.Error(), RetryIn: reply.RetryAfter}
+			return Outcome{State: attempt.openState(), Text: "lookup: " + err.Error()}
 		case reply.Answer == Applied:
 			return Outcome{State: EffectConfirmed, Text: reply.Text}
 		case reply.Answer == Declined:
 			return Outcome{State: EffectDeclined, Text: reply.Text}
 		}
+		return r.unfound(ctx, provider, attempt, "the lookup found nothing")
 	}
-	// "Not found" proves nothing while the first request may still be on its way.
-	if attempt.Directive == DirectLookUp {
-		outcome = Outcome{State: EffectInReview, Text: "the lookup found nothing"}
-		if recognised {
-			outcome.State = EffectUnknown
-		}
-		return outcome
-	}
-	if attempt.Number > r.MaxAttempts { // relays that died never reached schedule
-		return Outcome{State: EffectUnknown, Text: "the last attempt never reported back"}
-	}
-	if recognised {
-		return send(ctx, provider, attempt)
-	}
-	return Outcome{State: EffectInReview, Text: "the outcome is unknown, and the provider would not recognise a resend"}
+	return r.unfound(ctx, provider, attempt, "the outcome is unknown")
 }
 
-func send(ctx context.Context, provider Provider, attempt Attempt) Outcome {
-	reply, err := Reply{Answer: NotApplied, Text: "not sent: the relay ran out of time"}, error(nil)
-	// The clock is asked as well, because after a freeze the context's timer may not have fired yet.
-	if deadline, _ := ctx.Deadline(); ctx.Err() == nil && time.Now().Before(deadline) {
-		reply, err = provider.Send(ctx, attempt.ID(), attempt.Body)
-	}
+// unfound goes on with an effect that no lookup has found. That proves nothing while an earlier request may be on its way.
+func (r *Relay) unfound(ctx context.Context, provider *caller, attempt Attempt, finding string) Outcome {
 	switch {
+	case !attempt.InDoubt:
+		return send(ctx, provider, attempt)
+	case !r.repeatable(attempt) && attempt.Elsewhere:
+		return Outcome{State: EffectInReview, Text: finding + ", and the provider's destination has changed since it was sent"}
+	case !r.repeatable(attempt):
+		return Outcome{State: EffectInReview, Text: finding + ", and the provider would not recognise a resend"}
+	case attempt.Directive == DirectLookUp:
+		return Outcome{State: EffectUnknown, Text: finding}
+	case attempt.Spent > r.MaxAttempts: // relays that died never reached schedule
+		return Outcome{State: EffectInReview, Text: fmt.Sprintf("still open after %d attempts: the last never reported back", r.MaxAttempts)}
+	}
+	return send(ctx, provider, attempt)
+}
+
+// repeatable reports whether sending again can do no harm. The provider must have promised that
+// when the effect was first sent, and must still promise it.
+func (r *Relay) repeatable(attempt Attempt) bool {
+	then, now := attempt.Promised, r.Provider.Guarantees()
+	if then.RepeatIsHarmless && now.RepeatIsHarmless {
+		return true
+	}
+	return !attempt.Elsewhere && attempt.Age >= 0 && attempt.Age+r.ClaimTTL < min(then.DeduplicatesFor, now.DeduplicatesFor)
+}
+
+func send(ctx context.Context, provider *caller, attempt Attempt) Outcome {
+	reply, err := provider.send(ctx)
+	switch {
+	case errors.Is(err, errTooLate):
+		return Outcome{State: attempt.openState(), Text: "not sent: " + err.Error()}
 	case err != nil:
-		return Outcome{State: EffectUnknown, Text: err.Error(), RetryIn: reply.RetryAfter}
+		return Outcome{State: EffectUnknown, Text: err.Error()}
 	case reply.Answer == Applied:
 		return Outcome{State: EffectConfirmed, Text: reply.Text}
 	case reply.Answer == Declined && attempt.InDoubt: // that says nothing of the first request
 		return Outcome{State: EffectInReview, Text: "the resend was declined: " + reply.Text}
 	case reply.Answer == Declined:
 		return Outcome{State: EffectDeclined, Text: reply.Text}
-	case reply.Answer == NotApplied && !attempt.InDoubt:
-		return Outcome{State: EffectQueued, Text: reply.Text, RetryIn: reply.RetryAfter}
 	default:
-		return Outcome{State: EffectUnknown, Text: reply.Text, RetryIn: reply.RetryAfter}
+		return Outcome{State: attempt.openState(), Text: reply.Text}
 	}
 }
 
-// schedule gives an open outcome its next try, or hands it to a person.
-func (r *Relay) schedule(attempt Attempt, outcome Outcome) Outcome {
-	if outcome.State != EffectQueued && outcome.State != EffectUnknown {
-		return outcome
+// openState is the effect's state if this attempt changes nothing at the provider.
+func (a Attempt) openState() EffectState {
+	if a.InDoubt {
+		return EffectUnknown
 	}
-	if attempt.Number >= r.MaxAttempts {
-		return Outcome{State: EffectInReview, NeverApplied: outcome.State == EffectQueued,
-			Text: fmt.Sprintf("still open after %d attempts: %s", attempt.Number, outcome.Text)}
+	return EffectQueued
+}
+
+// conclude runs the callback of a final outcome. If that cannot be done, the outcome
+// is put aside, so that later attempts repeat the callback and never call the provider.
+func (r *Relay) conclude(ctx context.Context, report Report) Report {
+	attempt, outcome := report.Attempt, &report.Outcome
+	if confirmed := outcome.State == EffectConfirmed; !outcome.State.Final() || confirmed && !attempt.OnReceipt || !confirmed && !attempt.OnDeclined {
+		return report
 	}
-	outcome.RetryIn = max(outcome.RetryIn, r.Backoff.After(attempt.Number))
-	return outcome
-}
+	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), callbackLimit)
+	defer done()
+	stored, err := r.Outbox.Conclude(ctx, report)
+	if err == nil {
+		report.Concluded, report.Changed = true, stored
+		return report
+	}
 
-// watched notes which calls an attempt makes.
-type watched struct {
-	Provider
-	lookedUp, sent bool
-}
-
-func (w *watched) Send(ctx context.Context, id OperationID, body []byte) (Reply, error) {
-	w.sent = true
-	return w.Provider.Send(ctx, id, body)
-}
-
-func (w *watched) LookUp(ctx context.Context, id OperationID) (Reply, error) {
-	w.lookedUp = true
-	return w.Provider.LookUp(ctx, id)
+	outcome.Directive, outcome.KnownReply = awaitingCallback[outcome.State], outcome.Text
+	if errors.Is(err, ErrCallbackElsewhere) {
+		outcome.Text, outcome.Free = fmt.Sprintf("%s, but %v", outcome.State, err), true
+	} else {
+		outcome.Text, outcome.RetryIn = Redact(fmt.Sprintf("%s, but its callback's transaction failed: %v", outcome.State, err)), r.Backoff.After(attempt.Spent)
+	}
+	if outcome.State = EffectUnknown; outcome.NeverApplied {
+		outcome.State = EffectQueued
+	}
+	return report
 }

@@ -62,6 +62,7 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, config Config) (*Client,
 		return nil, fmt.Errorf("jobs: bad configuration:\n%w", errors.Join(p...))
 	}
 
+	c.store.Routes = config.routes()
 	c.metrics = newMetrics(c)
 	if config.Metrics != nil {
 		if err := config.Metrics.Register(c.metrics); err != nil {

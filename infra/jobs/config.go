@@ -31,6 +31,8 @@ type Config struct {
 	// land exactly once. It has 5 seconds. If it fails it is called again with
 	// backoff, and the provider is not.
 	OnReceipt func(ctx context.Context, tx Tx, receipt Receipt) error
+	// OnDeclined is OnReceipt for an effect that its provider declines or an operator abandons.
+	OnDeclined func(ctx context.Context, tx Tx, decline Decline) error
 
 	// Namespace keeps services that share servers apart. The default is "default".
 	Namespace string
@@ -63,12 +65,13 @@ type Config struct {
 	// MaxProviderCalls bounds this replica's calls at once to each provider. The default is 4.
 	MaxProviderCalls int
 	// EffectRetry ends in manual review. The default is 20 attempts, from 1 second to 1 hour apart.
+	// Waiting for a provider that turns everything away costs no attempt.
 	EffectRetry Retry
 
 	// KeepHistory is how long executions are kept. The default is 30 days, and the least is 1 hour.
 	KeepHistory time.Duration
-	// KeepKeys is how long the ticks, trigger keys and effects that this replica finishes are remembered,
-	// and so cannot act again. The default is 400 days, and the least is KeepHistory.
+	// KeepKeys is how long the ticks and trigger keys that this replica finishes, and the effects that it enqueues,
+	// are remembered, and so cannot act again. The default is 400 days, and the least is KeepHistory.
 	KeepKeys time.Duration
 
 	// Logger defaults to [slog.Default].

@@ -22,8 +22,10 @@ a AS (INSERT INTO jobsafety.ticks (namespace, owner, job, tenant, key, conflict_
 u AS (INSERT INTO jobsafety.other_executions (namespace, owner, job, tenant, trigger_key, conflict_key, state)
       SELECT namespace, 'failed ' || name, 'job', '', name, 'ledger', 'FAILED' FROM n),
 c AS (INSERT INTO jobsafety.resources (namespace, conflict_key, claimed_token, idle) SELECT namespace, name, 1, true FROM n),
-d AS (INSERT INTO jobsafety.effects (namespace, operation_id, owner, provider, effect_key, body, state, due_at)
-      SELECT namespace, name, name, 'sink', name, '', $3, now() + interval '1 day' FROM n)
+d AS (INSERT INTO jobsafety.effect_records (namespace, operation_id, owner, tenant, source, provider, route, effect_key, body, created_at, outcome)
+      SELECT namespace, name, name, '', '', 'sink', '', name, '', now(), nullif($3, 'PENDING') FROM n RETURNING *),
+q AS (INSERT INTO jobsafety.effect_queue (id, namespace, operation_id, provider, route, due_at, scheduled_at)
+      SELECT id, namespace, operation_id, provider, (SELECT max(id) FROM jobsafety.routes), now() + interval '1 day', now() FROM d WHERE outcome IS NULL)
 SELECT`
 
 	rowsReadSQL = `SELECT coalesce(string_agg(format('%s: %s', name, n), ', '), '') FROM (
@@ -94,7 +96,7 @@ func TestPlansMadeEarlyDoNotReadWhatComesLater(t *testing.T) {
 			flush()
 			et.Want(t, "tables and indexes that were read through", et.Value[string](w.World, rowsReadSQL), "")
 			et.Want(t, "statistics have arrived", et.Value[bool](w.World,
-				`SELECT idx_scan >= 10 FROM pg_stat_user_indexes WHERE indexrelname = 'effects_pkey' AND $1 <> ''`), true)
+				`SELECT idx_scan >= 10 FROM pg_stat_user_indexes WHERE indexrelname = 'effect_queue_pkey' AND $1 <> ''`), true)
 		})
 	}
 }

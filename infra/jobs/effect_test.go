@@ -6,7 +6,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -24,6 +26,8 @@ type receiver struct {
 	url             string
 	answer          func(n int, r *http.Request) int
 	requests, sends atomic.Int32
+	sent            sync.Map // by id
+	findsAll        bool     // otherwise the lookup of an id that it never got is not counted, and gets 404
 }
 
 func newReceiver(t *testing.T) *receiver {
@@ -31,6 +35,10 @@ func newReceiver(t *testing.T) *receiver {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.Method == http.MethodPost {
 			r.sends.Add(1)
+			r.sent.Store(request.Header.Get("Idempotency-Key"), true)
+		} else if _, sent := r.sent.Load(path.Base(request.URL.Path)); !sent && !r.findsAll {
+			http.NotFound(w, request)
+			return
 		}
 		n := int(r.requests.Add(1))
 		status := r.answer(n, request)
@@ -90,6 +98,12 @@ func (w world) enqueue(config jobs.Config, key string, list ...jobs.Effect) erro
 	return err
 }
 
+func (w world) operation(key string) engine.OperationID {
+	return engine.Effect{Namespace: w.Store.Namespace, Provider: et.Provider, Key: key}.ID()
+}
+
+const providerState = `SELECT state FROM jobsafety.provider_states WHERE namespace = $1`
+
 func TestWebhookPassesTheOfficialVerifier(t *testing.T) {
 	const secret = "whsec_c2VjcmV0LXNlY3JldC1zZWNyZXQtc2VjcmV0"
 	w, billing := newWorld(t), newReceiver(t)
@@ -102,7 +116,7 @@ func TestWebhookPassesTheOfficialVerifier(t *testing.T) {
 		et.Want(t, "credentials", r.Header.Get("Authorization"), "Bearer t")
 		if n == 1 {
 			et.Want(t, "body", string(body), `{"cents":5}`)
-			et.Want(t, "key", r.Header.Get("Idempotency-Key"), string(et.Effect("a").ID()))
+			et.Want(t, "key", r.Header.Get("Idempotency-Key"), string(w.operation("a")))
 			return http.StatusBadGateway
 		}
 		return http.StatusOK
@@ -120,7 +134,7 @@ func TestRerunChargesNobodyTwice(t *testing.T) {
 	config := w.billed(billing.hook(), "a")
 	w.start(config)
 	w.await(effects, "a CONFIRMED")
-	et.Must(t, w.enqueue(config, "rerun", jobs.Effect{Provider: et.Provider, Key: "a", Body: 1}, jobs.Effect{Provider: et.Provider, Key: "b", Body: 1}))
+	et.Must(t, w.enqueue(config, "rerun", jobs.Effect{Provider: et.Provider, Key: "a", Body: map[string]int{"cents": 5}}, jobs.Effect{Provider: et.Provider, Key: "b", Body: 1}))
 	w.await(w.commits(), "paid a: reply 1,paid b: reply 2")
 }
 
@@ -142,8 +156,8 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	billing.answer = func(int, *http.Request) int { return http.StatusTooManyRequests }
 	w.start(w.billed(billing.hook(), "a"))
 	w.await(attempts, "send PENDING")
-	w.want(`SELECT due_at - finished_at FROM jobsafety.effects JOIN jobsafety.effect_attempts USING (namespace, operation_id)
- WHERE namespace = $1`, "10:00:00")
+	w.want(`SELECT until - failed_at BETWEEN '10 hours' AND '11 hours' FROM jobsafety.provider_waits WHERE namespace = $1`, "true")
+	w.want(providerState, "BACKING_OFF")
 }
 
 func TestSlowProviderHoldsUpNoOther(t *testing.T) {
@@ -235,7 +249,7 @@ func TestOperatorSettlesAnEffectInReview(t *testing.T) {
 			w.await(effects, "a MANUAL_REVIEW,b PENDING")
 
 			operator := w.Store.Operator(w.Pool)
-			seen := postgres.SeenEffect{ID: et.Effect("a").ID(), State: engine.EffectInReview, Attempts: 2}
+			seen := postgres.SeenEffect{ID: w.operation("a"), State: engine.EffectInReview, Attempts: 2}
 			et.Must(t, c.change(operator, t.Context(), seen))
 			w.await(effects, c.effects)
 			et.WantError(t, c.change(operator, t.Context(), seen), postgres.ErrStale)
@@ -257,7 +271,7 @@ func TestOperatorCannotRaceAnAttemptOrReopenAnEffect(t *testing.T) {
 	operator := w.Store.Operator(w.Pool)
 	for _, state := range []engine.EffectState{engine.EffectInFlight, engine.EffectConfirmed} {
 		w.await(effects, "a "+string(state))
-		seen := postgres.SeenEffect{ID: et.Effect("a").ID(), State: state, Attempts: 1}
+		seen := postgres.SeenEffect{ID: w.operation("a"), State: state, Attempts: 1}
 		et.WantError(t, operator.AbandonEffect(t.Context(), seen), postgres.ErrStale)
 		et.WantError(t, operator.ResendEffect(t.Context(), seen), postgres.ErrStale)
 		et.WantError(t, operator.LookUpEffect(t.Context(), seen), postgres.ErrStale)

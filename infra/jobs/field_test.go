@@ -310,7 +310,7 @@ func TestFieldIdempotencyWindowPassesAfterALostReply(t *testing.T) {
 			}
 			w.start(w.billed(hook, "a"))
 			w.await(effects, "a UNKNOWN")
-			w.Exec(`UPDATE jobsafety.effects SET first_sent_at = now() - interval '31 minutes', due_at = now() WHERE namespace = $1`)
+			w.Exec(`UPDATE jobsafety.effect_queue SET first_sent_at = now() - interval '31 minutes', due_at = now() WHERE namespace = $1`)
 			w.await(attempts, c.attempts)
 			et.Want(t, "sends", billing.sends.Load(), 1)
 		})

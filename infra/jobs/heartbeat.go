@@ -56,5 +56,5 @@ func (h *heartbeat) send(ctx context.Context) error {
 			"region", c.config.Region, "version", c.config.Version)
 	}
 	h.allowed = pulse.Allowed
-	return c.registerProviders(ctx)
+	return c.registerProviders(ctx, h.Heartbeat)
 }

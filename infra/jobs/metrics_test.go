@@ -36,8 +36,9 @@ func gather(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 func TestGaugesShowWhatIsBehindWhileNoReplicaRuns(t *testing.T) {
 	w, registry := newWorldAt(t, "2026-07-01 00:30Z"), prometheus.NewPedanticRegistry()
 	config := w.billed(newReceiver(t).hook(), "a", "b")
-	w.Exec(`UPDATE jobsafety.effects SET state = 'MANUAL_REVIEW', created_at = '2026-07-01 01:00Z' WHERE namespace = $1 AND effect_key = 'a'`)
-	w.Exec(`UPDATE jobsafety.effects SET created_at = '2026-07-01 01:05Z' WHERE namespace = $1 AND effect_key = 'b'`)
+	w.Exec(`WITH a AS (UPDATE jobsafety.effect_records SET created_at = '2026-07-01 01:00Z' WHERE namespace = $1 AND effect_key = 'a' RETURNING id)
+UPDATE jobsafety.effect_queue SET state = 'MANUAL_REVIEW', due_at = NULL WHERE id IN (TABLE a)`)
+	w.Exec(`UPDATE jobsafety.effect_records SET created_at = '2026-07-01 01:05Z' WHERE namespace = $1 AND effect_key = 'b'`)
 	config.Jobs = only(jobs.Job{Cron: "@hourly", Work: w.noteTick}).Jobs
 	w.start(config)()
 	config.Metrics = registry

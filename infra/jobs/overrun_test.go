@@ -2,8 +2,6 @@ package jobs_test
 
 import (
 	"context"
-	"net/http"
-	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -29,19 +27,6 @@ func TestAHungJobCostsAnAttemptAndOnlyOneSlot(t *testing.T) {
 	w.exec(`DELETE FROM ` + w.schema() + `.commits`)
 	w.await(`SELECT (count(*) >= 4)::text FROM `+w.schema()+`.commits`, "true") // long after its leases have lapsed
 	et.Want(t, "executions of the hung job", hung.Load(), 1)
-}
-
-func TestAnEffectThatWasAlwaysTurnedAwayIsNotInDoubt(t *testing.T) {
-	w, missing := newWorld(t), httptest.NewServer(http.NotFoundHandler())
-	defer missing.Close()
-	config := only(jobs.Job{Work: func(ctx context.Context, run *jobs.Run) error {
-		return run.Commit(ctx, func(tx jobs.Tx) error { return tx.Enqueue(ctx, jobs.Effect{Provider: "p", Key: "k", Body: 1}) })
-	}})
-	config.Providers, config.EffectRetry = map[string]jobs.Provider{"p": jobs.Webhook{URL: missing.URL}}, jobs.Retry{MaxAttempts: 1}
-	_, err := w.client(config).Trigger(t.Context(), "job", "k")
-	et.Must(t, err)
-	defer w.start(config)()
-	w.await(`SELECT state || ' ' || (first_sent_at IS NULL) FROM jobsafety.effects WHERE namespace = $1`, "MANUAL_REVIEW true")
 }
 
 type committingRewriter struct{}

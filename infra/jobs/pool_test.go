@@ -46,7 +46,7 @@ func (w world) useEverything() {
 	store := *w.Store
 	store.Pool = w.pool
 	et.Must(t, store.Prune(t.Context(), 0))
-	et.Must(t, store.PruneEffects(t.Context(), 0))
+	et.Must(t, store.PruneEffects(t.Context()))
 	w.want(effects, "")
 }
 

@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
@@ -25,13 +24,18 @@ type Guarantees struct {
 	// may have been applied is sent again only inside this window.
 	DeduplicatesFor time.Duration
 	CanLookUp       bool
+	// RepeatIsHarmless has an effect that may have been applied sent again, with
+	// no window and no review. It suits e-mail, where a duplicate is better than a loss.
+	RepeatIsHarmless bool
 }
 
 // Reply is a provider's answer, and what came with it.
 type Reply struct {
 	Answer     Answer
-	Text       string        // for Applied, the receipt; the first 4,096 bytes are stored
-	RetryAfter time.Duration // the least wait before the next attempt, up to 24 hours
+	Text       string        // for Applied, the receipt; up to 1 MiB of it is kept
+	RetryAfter time.Duration // how long to send the provider nothing at all, up to 24 hours
+
+	unavailable bool
 }
 
 // Answer is a provider's definite word on an effect.
@@ -53,23 +57,40 @@ type Receipt struct {
 	Text     string // the provider's reply, or the note of the operator who marked it applied
 }
 
-// port is a Provider as the engine calls it.
-type port struct{ provider Provider }
+// Decline is an effect that its provider has declined, or that an operator has abandoned.
+type Decline struct {
+	Provider string
+	Key      string
+	Body     []byte
+	Text     string // the provider's reply, or "abandoned by an operator"
+}
 
-func (p port) Guarantees() engine.Guarantees { return engine.Guarantees(p.provider.Guarantees()) }
+// ErrKeyConflict fails a commit that enqueues an effect whose key is taken by a different one:
+// with another body, or for another tenant. See [Effect.KeepFirst].
+var ErrKeyConflict = engine.ErrKeyConflict
+
+// port is a Provider as the engine calls it.
+type port struct {
+	provider Provider
+	promised engine.Guarantees
+}
+
+func newPort(provider Provider) port { return port{provider, engine.Guarantees(provider.Guarantees())} }
+
+func (p port) Guarantees() engine.Guarantees { return p.promised }
 
 func (p port) Send(ctx context.Context, id engine.OperationID, body []byte) (engine.Reply, error) {
-	return checked(p.provider.Send(ctx, string(id), body))
+	return engineReply(p.provider.Send(ctx, string(id), body))
 }
 
 func (p port) LookUp(ctx context.Context, id engine.OperationID) (engine.Reply, error) {
-	return checked(p.provider.LookUp(ctx, string(id)))
+	return engineReply(p.provider.LookUp(ctx, string(id)))
 }
 
-func checked(reply Reply, err error) (engine.Reply, error) {
-	if err == nil && reply.Answer != Applied && reply.Answer != Declined && reply.Answer != NotApplied {
-		err = fmt.Errorf("the provider returned neither an error nor a known Answer, but %q", reply.Answer)
-	}
-	reply.RetryAfter = min(reply.RetryAfter, day)
-	return engine.Reply(reply), err
+func engineReply(r Reply, err error) (engine.Reply, error) {
+	return engine.Reply{Answer: r.Answer, Text: r.Text, RetryAfter: r.RetryAfter, Unavailable: r.unavailable}, err
+}
+
+func publicReply(r engine.Reply, err error) (Reply, error) {
+	return Reply{Answer: r.Answer, Text: r.Text, RetryAfter: r.RetryAfter, unavailable: r.Unavailable}, err
 }

@@ -101,7 +101,7 @@ func TestRetentionKeepsOpenEffectsAndRecentKeys(t *testing.T) {
 	stop()
 	age := func(by string) {
 		w.Exec(`WITH a AS (UPDATE jobsafety.ticks SET started_at = now() - $2::interval, keep_until = now() + interval '400 days' - $2::interval WHERE namespace = $1)
-UPDATE jobsafety.effects SET created_at = now() - $2::interval, due_at = now() - $2::interval WHERE namespace = $1`, by)
+UPDATE jobsafety.effect_records SET keep_until = finished_at + keep_for - $2::interval WHERE namespace = $1`, by)
 	}
 
 	age("399 days")

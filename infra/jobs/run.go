@@ -118,32 +118,38 @@ func (t Tx) SQL() *sql.Tx { return t.tx.SQLX().Tx }
 type Effect struct {
 	// Provider is a name in [Config.Providers].
 	Provider string
-	// Key is the effect's business identity, such as "invoice:2026-07:acme". An effect
-	// whose provider and key were enqueued before, by any job or tenant, is dropped.
+	// Key is the effect's business identity, such as "invoice:2026-07:acme". If the same effect was
+	// enqueued before, this one is dropped. If a different one has the key, the commit fails with [ErrKeyConflict].
 	Key string
 	// Body is sent as JSON, or as it is if it is a []byte. It may have up to 1 MiB.
 	Body any
 	// OrderingKey is optional. A provider's effects that share one go oldest first,
 	// and one that is stuck holds up the rest.
 	OrderingKey string
+	// KeepFirst expects that a different effect may have the key already. This one is then dropped.
+	KeepFirst bool
 }
 
 // Enqueue adds an effect to the outbox, up to 10,000 in a transaction. If it fails,
 // the transaction does not commit. Rolling back to an earlier savepoint undoes it.
 func (t Tx) Enqueue(ctx context.Context, effect Effect) error {
-	body, err := t.client.encode(effect)
+	encoded, err := t.client.encode(effect)
 	if err = errors.Join(ctx.Err(), err); err != nil {
 		return t.tx.Refuse(fmt.Errorf("enqueue %q: %w", effect.Key, err))
 	}
-	return t.tx.Enqueue(engine.Effect{Provider: effect.Provider, Key: effect.Key, OrderingKey: effect.OrderingKey, Body: body})
+	return t.tx.Enqueue(encoded)
 }
 
-func (c *Client) encode(effect Effect) ([]byte, error) {
+func (c *Client) encode(effect Effect) (encoded engine.Effect, err error) {
 	if _, known := c.config.Providers[effect.Provider]; !known {
-		return nil, fmt.Errorf("there is no provider %q in Config.Providers", effect.Provider)
+		return encoded, fmt.Errorf("there is no provider %q in Config.Providers", effect.Provider)
 	}
-	if body, raw := effect.Body.([]byte); raw {
-		return body, nil
+	encoded = engine.Effect{
+		Namespace: c.config.Namespace, Provider: effect.Provider, Key: effect.Key, OrderingKey: effect.OrderingKey, KeepFirst: effect.KeepFirst,
 	}
-	return json.Marshal(effect.Body)
+	var raw bool
+	if encoded.Body, raw = effect.Body.([]byte); !raw {
+		encoded.Body, err = json.Marshal(effect.Body)
+	}
+	return encoded, err
 }

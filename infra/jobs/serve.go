@@ -137,5 +137,5 @@ func (c *Client) try(ctx context.Context, failure string, do func(context.Contex
 func (c *Client) prune(ctx context.Context) error {
 	ctx, done := context.WithTimeout(ctx, pruneLimit)
 	defer done()
-	return errors.Join(c.pruneEffects(ctx), c.store.Prune(ctx, c.config.KeepHistory))
+	return errors.Join(c.store.PruneEffects(ctx), c.store.Prune(ctx, c.config.KeepHistory))
 }

@@ -2,7 +2,9 @@ package jobs
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,28 +18,30 @@ import (
 
 // Webhook is a [Provider] that posts each effect to a URL, with its id as Idempotency-Key.
 //
-// A 2xx confirms the effect, and its body is the receipt. After 401, 403, 404, 405, 429 or a failure
-// to connect it is sent again, no sooner than Retry-After. Any other 4xx but 408 and 409
-// declines it. Everything else, a redirect included, leaves the outcome unknown.
+// A 2xx confirms the effect, and its body is the receipt. It is sent again if no connection was obtained, and after
+// 401, 403, 404, 405, 407, 410, 421, 423, 425, 429, or another 4xx with Retry-After. 408, 409, a 5xx, a
+// redirect or a lost reply leaves the outcome unknown. Any other 4xx declines it.
 type Webhook struct {
 	URL string
-	// LookupURL is optional, and has {id} for the effect's id. It answers GET with
-	// 2xx if the effect was applied, and with 404 if it was not.
+	// LookupURL is optional, and has {id} for the effect's id. It answers GET with 2xx if the effect
+	// was applied, and with 404 if it was not. A 2xx counts only if an id that was never sent gets 404.
 	LookupURL string
 	// DeduplicatesFor is how long the receiver honours Idempotency-Key. Zero is not at all.
 	DeduplicatesFor time.Duration
-	// Secret, if set, signs requests as Standard Webhooks does. It is "whsec_" and
-	// the base64 of at least 24 bytes.
+	// RepeatIsHarmless is [Guarantees.RepeatIsHarmless].
+	RepeatIsHarmless bool
+	// Secret, if set, signs requests as Standard Webhooks does. It is "whsec_" and the base64 of
+	// at least 24 bytes. During a rotation give both secrets, with a space between them.
 	Secret string
-	// Header is added to every request, for credentials or another Content-Type.
+	// Header is added to every request, for credentials, a Host or another Content-Type.
 	Header http.Header
-	// Transport defaults to [http.DefaultTransport]. It must not retry.
+	// Transport defaults to a copy of [http.DefaultTransport] that keeps more connections open. It must not retry.
 	Transport http.RoundTripper
 }
 
 // Guarantees implements [Provider].
 func (w Webhook) Guarantees() Guarantees {
-	return Guarantees{DeduplicatesFor: w.DeduplicatesFor, CanLookUp: w.LookupURL != ""}
+	return Guarantees{DeduplicatesFor: w.DeduplicatesFor, CanLookUp: w.LookupURL != "", RepeatIsHarmless: w.RepeatIsHarmless}
 }
 
 // Send implements [Provider].
@@ -46,8 +50,7 @@ func (w Webhook) Send(ctx context.Context, id string, body []byte) (Reply, error
 	if err != nil {
 		return Reply{}, err
 	}
-	reply, err := client.Send(ctx, engine.OperationID(id), body)
-	return Reply(reply), err
+	return publicReply(client.Send(ctx, engine.OperationID(id), body))
 }
 
 // LookUp implements [Provider].
@@ -56,16 +59,33 @@ func (w Webhook) LookUp(ctx context.Context, id string) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	reply, err := client.LookUp(ctx, engine.OperationID(id))
-	return Reply(reply), err
+	return publicReply(client.CheckedLookUp(ctx, engine.OperationID(id)))
 }
 
 func (w Webhook) client() (client webhook.Provider, err error) {
 	client = webhook.Provider{URL: w.URL, LookupURL: w.LookupURL, Header: w.Header, Transport: w.Transport}
-	if w.Secret != "" {
-		client.Key, err = webhook.ParseSecret(w.Secret)
-	}
+	client.Signers, err = webhook.ParseSecrets(w.Secret)
 	return client, err
+}
+
+// identify says where requests go, and as whom. Both are stored, and a URL may hold a secret, so all but
+// its host is hashed. The credentials' hash is too short to confirm a guess at a password.
+func (w Webhook) identify() (destination, credentials string) {
+	address, err := url.Parse(w.URL)
+	if err != nil {
+		return "", "" // check reports it
+	}
+	header := http.Header{}
+	for name, values := range w.Header {
+		header[http.CanonicalHeaderKey(name)] = values
+	}
+	where := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", address.Scheme, address.RequestURI(), address.User.Username(), header.Get("Host")))
+	destination = fmt.Sprintf("%s#%x", strings.ToLower(address.Host), where[:4])
+	if w.Transport != nil { // it may add credentials of its own
+		return destination, ""
+	}
+	who := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", address.User, header, w.Secret))
+	return destination, fmt.Sprintf("%x", who[:2])
 }
 
 // check quotes no URL or header, since either may hold a secret.
@@ -80,6 +100,8 @@ func (w Webhook) check() error {
 	for name, values := range w.Header {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(strings.Join(values, "")) {
 			p.addf("Header has a name or value that HTTP does not allow, such as one with a line break")
+		} else if strings.EqualFold(name, "Host") && (len(values) != 1 || !httpguts.ValidHostHeader(values[0])) {
+			p.addf("Header's Host must be one host name, with a port if it needs one")
 		}
 	}
 	_, err := w.client()

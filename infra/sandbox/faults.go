@@ -71,5 +71,5 @@ func (w *world) dropCommitReply(context.Context, scenario.Move) error {
 	return nil
 }
 
-const expireEffectsSQL = `UPDATE jobsafety_lab.effects SET due_at = created_at
- WHERE namespace = $1 AND state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN') AND due_at > now()`
+const expireEffectsSQL = `WITH waits AS (DELETE FROM jobsafety_lab.provider_waits WHERE namespace = $1)
+UPDATE jobsafety_lab.effect_queue SET due_at = scheduled_at WHERE namespace = $1 AND due_at > now()`

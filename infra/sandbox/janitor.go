@@ -126,9 +126,12 @@ const (
 	extendSQL  = `UPDATE jobsafety_lab.sandboxes SET expires_at = now() + make_interval(secs => $2) WHERE namespace = ANY ($1)`
 	expiredSQL = `SELECT namespace, redis_keys FROM jobsafety_lab.sandboxes WHERE expires_at < now() LIMIT $1`
 
-	// Receipts go with their effects.
 	removeSQL = `WITH
-  a AS (DELETE FROM jobsafety_lab.effects     WHERE namespace = $1),
+  records  AS (DELETE FROM jobsafety_lab.effect_records  WHERE namespace = $1),
+  queue    AS (DELETE FROM jobsafety_lab.effect_queue    WHERE namespace = $1 AND id > 0),
+  attempts AS (DELETE FROM jobsafety_lab.effect_attempts WHERE namespace = $1),
+  routes   AS (DELETE FROM jobsafety_lab.routes          WHERE namespace = $1),
+  waits    AS (DELETE FROM jobsafety_lab.provider_waits  WHERE namespace = $1),
   b AS (DELETE FROM jobsafety_lab.ticks       WHERE namespace = $1),
   c AS (DELETE FROM jobsafety_lab.resources   WHERE namespace = $1),
   d AS (DELETE FROM jobsafety_lab.summaries   WHERE namespace = $1),

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
@@ -13,26 +12,32 @@ import (
 // pausedOutbox parks the relay before each of its two transactions.
 type pausedOutbox struct {
 	*actor
-	real engine.Outbox
+	engine.Outbox
 }
 
-func (p pausedOutbox) ClaimEffect(_ context.Context, providers []string, ttl time.Duration) (engine.Attempt, bool, error) {
+func (p pausedOutbox) Exchange(_ context.Context, reports []engine.Report, want engine.Reservation) (engine.Exchanged, error) {
+	if len(reports) > 0 {
+		return p.complete(reports[0])
+	}
 	if err := p.pause(scenario.Start); err != nil {
-		return engine.Attempt{}, false, err
+		return engine.Exchanged{}, err
 	}
-	attempt, found, err := p.real.ClaimEffect(p.life, providers, ttl)
-	p.memory += fmt.Sprint(" in doubt ", attempt.InDoubt)
-	event := lab.Event{Kind: lab.ClaimEffectEvent, Effect: attempt.Key, Attempt: attempt.Number, Missed: err == nil && !found}
-	return attempt, found, p.record(event, err)
+	got, err := p.Outbox.Exchange(p.life, nil, want)
+	event := lab.Event{Kind: lab.ClaimEffectEvent, Missed: err == nil && len(got.Attempts) == 0}
+	for _, attempt := range got.Attempts {
+		p.memory += fmt.Sprint(" in doubt ", attempt.InDoubt)
+		event.Effect, event.Attempt = attempt.Key, attempt.Number
+	}
+	return got, p.record(event, err)
 }
 
-func (p pausedOutbox) CompleteEffect(_ context.Context, attempt engine.Attempt, outcome engine.Outcome) (bool, error) {
+func (p pausedOutbox) complete(report engine.Report) (engine.Exchanged, error) {
 	if err := p.pause(scenario.Called); err != nil {
-		return false, err
+		return engine.Exchanged{}, err
 	}
-	stored, err := p.real.CompleteEffect(p.life, attempt, outcome)
-	event := lab.Event{Kind: lab.CompleteEffectEvent, Effect: attempt.Key, Answer: string(outcome.State), Missed: err == nil && !stored}
-	return stored, p.record(event, err)
+	got, err := p.Outbox.Exchange(p.life, []engine.Report{report}, engine.Reservation{})
+	event := lab.Event{Kind: lab.CompleteEffectEvent, Effect: report.Attempt.Key, Answer: string(report.Outcome.State), Missed: err == nil && !got.Stored[0]}
+	return got, p.record(event, err)
 }
 
 // pausedProvider parks an actor before each HTTP call, and records what the ledger gained from it.

@@ -104,7 +104,7 @@ const snapshotSQL = `SELECT to_json(snapshot) FROM (SELECT
      SELECT id, effect_key AS key, owner, state, attempts, receipt,
             state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN') AND due_at <= now() AS due,
             state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN') AND due_at > now() AS waiting
-       FROM jobsafety_lab.effects LEFT JOIN jobsafety_lab.receipts USING (namespace, operation_id)
+       FROM jobsafety_lab.effects
       WHERE namespace = $1) t) AS effects,
   (SELECT to_json(t) FROM (
      SELECT active, revision, home_region AS home, region_epoch AS regionEpoch,

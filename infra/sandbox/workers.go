@@ -110,9 +110,9 @@ func (a *actor) enqueueInCommit(ctx context.Context, run *engine.Run[*postgres.T
 // relay is one attempt of the real outbox worker.
 func (a *actor) relay() {
 	relay := engine.Relay{
-		Outbox:    pausedOutbox{a, a.world.store},
-		Providers: map[string]engine.Provider{providerName: a.ports(engine.Request{}).Provider},
-		ClaimTTL:  forever, MaxAttempts: scenario.MaxMoves, Backoff: engine.Backoff{First: forever, Limit: forever},
+		Outbox:   pausedOutbox{a, a.world.store.Outbox(providerName)},
+		Provider: a.ports(engine.Request{}).Provider,
+		ClaimTTL: forever, MaxAttempts: scenario.MaxMoves, Backoff: engine.Backoff{First: forever, Limit: forever},
 	}
 	_, _ = relay.DeliverNext(a.life) // as in execute
 }

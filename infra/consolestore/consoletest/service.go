@@ -220,7 +220,7 @@ func (s *Service) Enqueue(provider, key, orderingKey string) string {
 	if result.State != jobs.Committed {
 		s.t.Fatalf("enqueueing %q: %+v", key, result)
 	}
-	return string(engine.Effect{Provider: provider, Key: key}.ID())
+	return string(engine.Effect{Namespace: s.Namespace, Provider: provider, Key: key}.ID())
 }
 
 // Await waits until an effect is in a state.

@@ -39,7 +39,7 @@ func newDelivery(t *testing.T, promised engine.Guarantees, statuses ...int) *del
 		provider.LookupURL = server.URL + "/{id}"
 	}
 	d.relay = engine.Relay{
-		Outbox: d.Store, Providers: map[string]engine.Provider{et.Provider: provider},
+		Provider: provider,
 		ClaimTTL: time.Minute, MaxAttempts: 3, Backoff: engine.Backoff{First: time.Minute, Limit: time.Hour},
 	}
 	d.execution = d.Claim("monday", 41)
@@ -77,6 +77,7 @@ func (d *delivery) requests() string {
 // next skips any backoff, and reports whether the relay found work.
 func (d *delivery) next() bool {
 	d.MakeEffectsDue()
+	d.relay.Outbox = d.Store.Outbox(et.Provider)
 	found, err := d.relay.DeliverNext(d.t.Context())
 	et.Must(d.t, err)
 	return found
@@ -97,9 +98,7 @@ func (d *delivery) wantEnd(requests string, state engine.EffectState) {
 // abandon claims the effect for a relay that then dies.
 func (d *delivery) abandon() {
 	d.MakeEffectsDue()
-	_, found, err := d.Store.ClaimEffect(d.t.Context(), []string{et.Provider}, time.Minute)
-	et.Must(d.t, err)
-	et.Want(d.t, "claimed", found, true)
+	et.Want(d.t, "reserved", len(d.Reserve(1, d.relay.Provider.Guarantees())), 1)
 }
 
 var (
@@ -132,7 +131,7 @@ func TestRelayDecisions(t *testing.T) {
 		{"applied", promisesNothing, []int{201}, "POST", engine.EffectConfirmed},
 		{"declined", promisesBoth, []int{422}, "POST", engine.EffectDeclined},
 		{"not applied is sent again", promisesNothing, []int{429, 200}, "POST POST", engine.EffectConfirmed},
-		{"never applied", promisesNothing, []int{429, 429, 429}, "POST POST POST", engine.EffectInReview},
+		{"a refusal costs no attempt", promisesNothing, []int{429, 410, 404, 401, 429}, "POST POST POST POST POST POST", engine.EffectConfirmed},
 		{"unknown without promises", promisesNothing, []int{loseReply}, "POST", engine.EffectInReview},
 		{"a 5xx is unknown", promisesNothing, []int{502}, "POST", engine.EffectInReview},
 		{"not found is no licence to resend", looksUp, []int{loseReply, 404}, "POST GET", engine.EffectInReview},
@@ -151,7 +150,7 @@ func TestNothingIsResentAtTheEndOfTheWindow(t *testing.T) {
 	d := newDelivery(t, promisesBoth, loseReply, 404)
 	d.next()
 	// Still inside the hour, but a resend might arrive outside it.
-	d.Exec(`UPDATE jobsafety.effects SET first_sent_at = now() - interval '59.5 minutes' WHERE namespace = $1`)
+	d.Exec(`UPDATE jobsafety.effect_queue SET first_sent_at = now() - interval '59.5 minutes' WHERE namespace = $1`)
 	d.wantEnd("POST GET", engine.EffectInReview)
 }
 
@@ -166,11 +165,9 @@ func TestRelaysThatDieUseUpTheAttempts(t *testing.T) {
 func TestRelayWaitsAsLongAsTheProviderAsks(t *testing.T) {
 	d := newDelivery(t, promisesNothing, 429)
 	d.next()
-	found, err := d.relay.DeliverNext(t.Context())
-	et.Must(t, err)
-	et.Want(t, "found", found, false)
+	et.Want(t, "reserved", len(d.Reserve(1, promisesNothing)), 0)
 	et.Want(t, "hours to wait", et.Value[int](d.World,
-		`SELECT round(extract(epoch FROM due_at - now()) / 3600)::int FROM jobsafety.effects WHERE namespace = $1`), 2)
+		`SELECT round(extract(epoch FROM until - now()) / 3600)::int FROM jobsafety.provider_waits WHERE namespace = $1`), 2)
 }
 
 // afterClaim lets the test act between a relay's claim and its call.
@@ -179,16 +176,16 @@ type afterClaim struct {
 	then func()
 }
 
-func (o afterClaim) ClaimEffect(ctx context.Context, providers []string, ttl time.Duration) (engine.Attempt, bool, error) {
+func (o afterClaim) Exchange(ctx context.Context, reports []engine.Report, want engine.Reservation) (engine.Exchanged, error) {
 	defer o.then()
-	return o.Outbox.ClaimEffect(ctx, providers, ttl)
+	return o.Outbox.Exchange(ctx, reports, want)
 }
 
 func TestRelayThatStopsBeforeSendingLeavesNoDoubt(t *testing.T) {
 	d := newDelivery(t, promisesNothing)
 	ctx, stop := context.WithCancel(t.Context())
 	stopping := d.relay
-	stopping.Outbox = afterClaim{d.Store, stop}
+	stopping.Outbox = afterClaim{d.Store.Outbox(et.Provider), stop}
 	_, err := stopping.DeliverNext(ctx)
 	et.Must(t, err)
 	d.wantEnd("POST", engine.EffectConfirmed)
@@ -203,6 +200,6 @@ func (p panicsAfterSending) Send(ctx context.Context, id engine.OperationID, bod
 
 func TestProviderThatPanicsLeavesAnUnknownOutcome(t *testing.T) {
 	d := newDelivery(t, looksUp)
-	d.relay.Providers[et.Provider] = panicsAfterSending{d.relay.Providers[et.Provider]}
+	d.relay.Provider = panicsAfterSending{d.relay.Provider}
 	d.wantEnd("POST GET", engine.EffectConfirmed)
 }

@@ -1,6 +1,8 @@
 package enginetest
 
 import (
+	"time"
+
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 )
@@ -60,8 +62,29 @@ func (w *World) Receipts() string {
 	return Value[string](w, `SELECT coalesce(string_agg(receipt, ',' ORDER BY received_at), '') FROM jobsafety.receipts WHERE namespace = $1`)
 }
 
-// MakeEffectsDue ends every effect's backoff or claim, as time would.
+// MakeEffectsDue ends every effect's backoff or reservation, and every provider's pause, as time would.
 func (w *World) MakeEffectsDue() {
 	w.t.Helper()
-	w.Exec(`UPDATE jobsafety.effects SET due_at = now() WHERE namespace = $1`)
+	w.Exec(`WITH waits AS (UPDATE jobsafety.provider_waits SET until = now() WHERE namespace = $1 AND until IS NOT NULL)
+UPDATE jobsafety.effect_queue SET due_at = now() WHERE namespace = $1 AND due_at IS NOT NULL`)
+}
+
+// Reserve takes up to count due effects for a minute, as a relay that has just started would.
+func (w *World) Reserve(count int, promised engine.Guarantees) (attempts []engine.Attempt) {
+	w.t.Helper()
+	outbox := w.Store.Outbox(Provider)
+	for more := true; more && len(attempts) < count; {
+		got, err := outbox.Exchange(w.t.Context(), nil, engine.Reservation{Count: count - len(attempts), TTL: time.Minute, Promised: promised})
+		Must(w.t, err)
+		attempts, more = append(attempts, got.Attempts...), got.More
+	}
+	return attempts
+}
+
+// Report stores the outcome of an attempt, and says whether that changed its effect.
+func (w *World) Report(attempt engine.Attempt, outcome engine.Outcome) bool {
+	w.t.Helper()
+	got, err := w.Store.Outbox(Provider).Exchange(w.t.Context(), []engine.Report{{Attempt: attempt, Outcome: outcome}}, engine.Reservation{})
+	Must(w.t, err)
+	return got.Stored[0]
 }

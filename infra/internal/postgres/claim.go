@@ -64,7 +64,7 @@ RETURNING claimed_id, claimed_at`
        coalesce((SELECT revision FROM ` + knownJobRow + ` AND ` + asDeclaredSQL + `), jobsafety.refuse('` + string(errUndeclared) + `')::int)`
 
 	// Epochs start at 1, so a namespace without a row commits nothing.
-	epochSQL = `SELECT epoch FROM ` + namespaceRow
+	epochSQL = `SELECT ` + currentEpochSQL + ` FROM ` + namespaceRow
 
 	floorSQL = `SELECT coalesce(max(greatest(claimed_token, fence)), 0)
   FROM ` + resourceRow

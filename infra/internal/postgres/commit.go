@@ -32,7 +32,7 @@ func (s *Store) commit(ctx context.Context, t *jobtx.Transaction, commit engine.
 	b.require(checks, authority...)
 	b.addChecked(fenceSQL, checks, engine.CheckFence, engine.CheckClaimant)
 	b.addChecked(tickSQL(commit), checks, engine.CheckOnce)
-	b.enqueue(commit.Owner, t.Effects())
+	b.enqueue(originOf(commit.Execution), t.Effects())
 	return refusal(t.Commit(ctx, &b.Batch))
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres/session"
 )
 
 func TestCommitRefusesAStaleToken(t *testing.T) {
@@ -36,7 +37,9 @@ func TestCommitIsAllOrNothing(t *testing.T) {
 	}
 
 	// PostgreSQL cannot store a NUL, so the last write of the transaction fails.
-	et.WantCode(t, commit(et.Effect("invoice\x00")), "22021")
+	unstorable := et.Effect("invoice")
+	unstorable.TraceParent = "\x00"
+	et.Want(t, "PostgreSQL refused it", strings.HasPrefix(session.Code(commit(unstorable)), "22"), true)
 	et.Want(t, "after the failure", w.Stored(), et.Stored{})
 
 	et.Must(t, commit(et.Effect("invoice")))

@@ -5,10 +5,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 )
 
 func withEffects(t *testing.T, effects ...engine.Effect) *et.World {
@@ -20,17 +20,14 @@ func withEffects(t *testing.T, effects ...engine.Effect) *et.World {
 // claimEffect wants the effect with this key to be next, or none for "".
 func claimEffect(t *testing.T, w *et.World, key string) engine.Attempt {
 	t.Helper()
-	attempt, _, err := w.Store.ClaimEffect(t.Context(), []string{et.Provider}, time.Minute)
-	et.Must(t, err)
+	attempt := append(w.Reserve(1, engine.Guarantees{}), engine.Attempt{})[0]
 	et.Want(t, "claimed effect", attempt.Key, key)
 	return attempt
 }
 
 func complete(t *testing.T, w *et.World, attempt engine.Attempt, state engine.EffectState, text string) (stored bool) {
 	t.Helper()
-	stored, err := w.Store.CompleteEffect(t.Context(), attempt, engine.Outcome{State: state, Text: text})
-	et.Must(t, err)
-	return stored
+	return w.Report(attempt, engine.Outcome{State: state, Text: text, NeverApplied: state == engine.EffectQueued})
 }
 
 func TestSlowRelayCannotOverwriteALaterAttempt(t *testing.T) {
@@ -69,7 +66,7 @@ func TestEffectsWithAnOrderingKeyGoOldestFirst(t *testing.T) {
 	complete(t, w, attempt, engine.EffectInReview, "")
 	claimEffect(t, w, "")
 
-	w.Exec(`UPDATE jobsafety.effects SET state = 'DECLINED' WHERE namespace = $1 AND effect_key = '41'`)
+	et.Must(t, w.Store.Operator(w.Pool).AbandonEffect(t.Context(), postgres.SeenEffect{ID: first.ID()}))
 	claimEffect(t, w, "42")
 }
 
@@ -95,12 +92,8 @@ func TestRelaysNeverShareAnAttempt(t *testing.T) {
 	var relays sync.WaitGroup
 	for range 4 {
 		relays.Go(func() {
-			for {
-				_, found, err := w.Store.ClaimEffect(t.Context(), []string{et.Provider}, time.Minute)
-				if et.WantError(t, err, nil); !found {
-					return
-				}
-				claims.Add(1)
+			for got := 1; got > 0; claims.Add(int64(got)) {
+				got = len(w.Reserve(3, engine.Guarantees{}))
 			}
 		})
 	}

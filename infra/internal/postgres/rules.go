@@ -59,8 +59,8 @@ var rules = map[engine.Check]rule{
 		`min_writer <= @version AND @version <= checkpoint_schema`,
 		`format('%s ≤ %s ≤ %s', min_writer, @version, checkpoint_schema)`},
 	engine.CheckEpoch: {engine.StaleNamespace, namespaceRow,
-		`@epoch = epoch`,
-		`format('%s = %s', @epoch, epoch)`},
+		`@epoch = ` + currentEpochSQL,
+		`format('%s = %s', @epoch, ` + currentEpochSQL + `)`},
 }
 
 // authority lists the checks on the authority tables, in the order in which they refuse.

@@ -101,13 +101,11 @@ func TestEveryQueryModeWorks(t *testing.T) {
 			refused.State, refused.Reason = engine.Skipped, engine.AlreadyDone
 			et.Must(t, w.Store.Record(ctx, refused))
 
-			attempt, found, err := w.Store.ClaimEffect(ctx, []string{"billing"}, 1<<40)
-			et.Must(t, err)
-			et.Want(t, "found", found, true)
+			attempt := claimEffect(t, w, "k")
 			et.Want(t, "body", string(attempt.Body), "\x00\xff")
-			stored, err := w.Store.CompleteEffect(ctx, attempt, engine.Outcome{State: engine.EffectConfirmed, Text: "r-1"})
+			et.Want(t, "stored", complete(t, w, attempt, engine.EffectConfirmed, "r-1"), true)
+			_, _, err = w.Store.Outbox(et.Provider).Poll(ctx)
 			et.Must(t, err)
-			et.Want(t, "stored", stored, true)
 		})
 	}
 }

@@ -1,9 +1,11 @@
 package postgres
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -26,3 +28,17 @@ func (t *nullTime) ScanTimestamptz(v pgtype.Timestamptz) error {
 
 // orNull is a parameter that is NULL for the zero time.
 func orNull(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()} }
+
+// jsonText is a parameter made of plain values, which cannot fail to be encoded.
+func jsonText[T any](rows []T) string {
+	text, _ := json.Marshal(rows) //nolint:errchkjson // as above
+	return string(text)
+}
+
+// foundRow notes whether a statement changed a row.
+func foundRow(found *bool) func(pgconn.CommandTag) error {
+	return func(tag pgconn.CommandTag) error {
+		*found = tag.RowsAffected() == 1
+		return nil
+	}
+}

@@ -46,14 +46,13 @@ type Store struct {
 	Replica string
 	// KeepKeys is how long the keys that this store writes are remembered, whoever prunes.
 	KeepKeys time.Duration
+	// Routes are stored with the effects that this store enqueues, by provider.
+	Routes map[string]engine.Route
 	// TransactionLimit is how long a worker, frozen or not, may take over a transaction, with its wait for the pool.
 	TransactionLimit time.Duration
 }
 
-var (
-	_ engine.Store[*Tx] = (*Store)(nil)
-	_ engine.Outbox     = (*Store)(nil)
-)
+var _ engine.Store[*Tx] = (*Store)(nil)
 
 // Tx is what a job writes through.
 type Tx = jobtx.Tx
@@ -70,7 +69,7 @@ func refusal(err error) error {
 	if raised, ok := errors.AsType[*pgconn.PgError](err); ok && raised.Code == codeRefused {
 		return engine.Reason(raised.Message)
 	}
-	return err
+	return keyConflict(err)
 }
 
 func executionArgs(e engine.Execution) pgx.NamedArgs {

@@ -67,7 +67,7 @@ func TestAnAsynchronousStandbyForgetsCommitsAndProvidersDoNot(t *testing.T) {
 }
 
 // The standby forgets a successor's claim and commit, and so revives the claim before them.
-func TestAdvancingTheEpochRefusesAClaimThatAFailoverRevived(t *testing.T) {
+func TestAClaimThatAFailoverRevivedIsRefused(t *testing.T) {
 	t.Parallel()
 	pair := topology.StartPair(t)
 	s := newService(t, pair.URL(), plainRedis(t))
@@ -78,7 +78,6 @@ func TestAdvancingTheEpochRefusesAClaimThatAFailoverRevived(t *testing.T) {
 	s.newReplica(forever, job).commit(job, "forgotten")
 	s.failOver(pair, revived)
 
-	et.Must(t, revived.Authority(s.pool).AdvanceEpoch(t.Context()))
 	et.Want(t, "the revived holder's reason", revived.thaw().Reason, jobs.StaleNamespace)
 }
 
@@ -99,8 +98,8 @@ func TestASynchronousStandbyLosesAClaimAndNoCommit(t *testing.T) {
 	s.failOver(pair, older, newer)
 	et.Want(t, "the claimed token", int64(s.number(`SELECT claimed_token FROM jobsafety.resources WHERE conflict_key = 'ledger'`)), older.wire.issued.Load())
 
-	// Both read the same value, and only one of them may write it back.
-	newer.wantRefused()
-	et.Want(t, "the older holder's state", older.thaw().State, jobs.Committed)
+	// Both read the same value on the old timeline, so neither may write it back.
+	et.Want(t, "the newer holder's reason", newer.thaw().Reason, jobs.StaleNamespace)
+	et.Want(t, "the older holder's reason", older.thaw().Reason, jobs.StaleNamespace)
 	s.startLoad().end()
 }

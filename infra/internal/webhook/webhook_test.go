@@ -39,8 +39,14 @@ func TestStatusesBecomeAnswers(t *testing.T) {
 		401: {engine.NotApplied, unknown},
 		403: {engine.NotApplied, unknown},
 		404: {engine.NotApplied, engine.NotApplied},
+		407: {engine.NotApplied, unknown},
 		408: {unknown, unknown},
 		409: {unknown, unknown},
+		410: {engine.NotApplied, unknown},
+		421: {engine.NotApplied, unknown},
+		422: {engine.Declined, unknown},
+		423: {engine.NotApplied, unknown},
+		425: {engine.NotApplied, unknown},
 		429: {engine.NotApplied, unknown},
 		503: {unknown, unknown},
 	} {
@@ -112,14 +118,15 @@ func TestRepliesAreBounded(t *testing.T) {
 		"999999999":                     24 * time.Hour,
 		"-1":                            0,
 		"Fri, 01 Jan 2100 00:00:00 GMT": 24 * time.Hour,
-		"Sat, 01 Jan 2000 00:00:00 GMT": 0,
+		"Sat, 01 Jan 2000 00:00:00 GMT": 100 * time.Millisecond,
 	} {
 		reply, err := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", header)
-			fmt.Fprint(w, strings.Repeat("x", 10_000))
+			w.WriteHeader(http.StatusTooManyRequests)
+			fmt.Fprint(w, strings.Repeat("x", engine.MaxReceipt+1))
 		}).Send(t.Context(), "op_1", body)
 		et.Must(t, err)
 		et.Want(t, "Retry-After: "+header, reply.RetryAfter, want)
-		et.Want(t, "bytes kept", len(reply.Text), 4096)
+		et.Want(t, "bytes kept", len(reply.Text), len("429 Too Many Requests ")+engine.MaxReceipt)
 	}
 }

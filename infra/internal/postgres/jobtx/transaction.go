@@ -146,6 +146,10 @@ func argumentBytes(args []any) (size int) {
 		switch value := arg.(type) {
 		case []byte:
 			size += len(value)
+		case [][]byte:
+			for _, part := range value {
+				size += len(part)
+			}
 		case string:
 			size += len(value)
 		}
