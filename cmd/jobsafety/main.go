@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 
+	workers "github.com/jobsafety/jobsafety/infra/harness/process"
 	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 )
 
@@ -35,6 +36,7 @@ type commandLine struct {
 	Run     runCommand     `cmd:"" help:"Run one scenario."`
 	Diff    diffCommand    `cmd:"" help:"Run one scenario in both modes, side by side."`
 	Explore exploreCommand `cmd:"" help:"Play every interleaving of a scenario, within bounds."`
+	Check   checkCommand   `cmd:"" help:"Run your own job, in any language, under faults, and say whether it is safe."`
 	Drill   drillCommand   `cmd:"" help:"Freeze, kill and cut off real worker processes, and judge what they stored."`
 	Migrate migrateCommand `cmd:"" help:"Apply the production schema."`
 	Version versionCommand `cmd:"" help:"Print the version."`
@@ -49,6 +51,7 @@ type process struct {
 
 func main() {
 	drill.WorkIfAsked()
+	workers.SuperviseIfAsked()
 	logging.Disable() // go-redis would print each failed dial; the dashboard reports an outage itself
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once

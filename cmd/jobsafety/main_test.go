@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 
+	workers "github.com/jobsafety/jobsafety/infra/harness/process"
 	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
@@ -20,6 +21,7 @@ var scratch string
 
 func TestMain(m *testing.M) {
 	drill.WorkIfAsked()
+	workers.SuperviseIfAsked()
 	logging.Disable() // as main does
 	var err error
 	if scratch, err = os.MkdirTemp("", "jobsafety-command-"); err == nil {

@@ -1,6 +1,7 @@
 // Package terminal renders runs as plain text. It is not API.
 //
-// It needs no escaping: the scenario parser admits no control characters.
+// A run needs no escaping, since the scenario parser admits no control characters. A check quotes
+// a user's program, and goes through [Printable].
 package terminal
 
 import (

@@ -1,0 +1,6 @@
+# Run "npm install pg ioredis" first.
+command: node broken.js "$JOBSAFETY_TICK"
+schema: schema.sql
+observe: SELECT day, charge FROM payments
+env:
+  PAYMENTS_API: $PROVIDER_URL

@@ -1,0 +1,1 @@
+CREATE TABLE payments (day date PRIMARY KEY, charge text NOT NULL);

@@ -1,0 +1,3 @@
+command: sh broken.sh "$JOBSAFETY_TICK"
+schema: schema.sql
+observe: SELECT cents FROM account

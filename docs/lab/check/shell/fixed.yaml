@@ -1,0 +1,3 @@
+command: sh fixed.sh "$JOBSAFETY_TICK"
+schema: schema.sql
+observe: SELECT cents FROM account

@@ -1,0 +1,164 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// standard is what the results of one mode are held against.
+type standard struct {
+	// right has the result of each order in which the ticks can run, once each.
+	right []result
+	// partial has the results with a tick left out. The first is the starting state.
+	partial []result
+	// observed is false if the file has no observe, so that the results hold every table.
+	observed   bool
+	acceptLost bool
+}
+
+// grade is how a result compares. A greater one is worse.
+type grade int
+
+const (
+	right grade = iota
+	unsure
+	wrong
+)
+
+// judgement is a grade, and what it rests on.
+type judgement struct {
+	grade         grade
+	doubt         string // if unsure
+	expected, got result // expected is the nearest right result
+}
+
+// judge compares a result. interrupted says that a worker may have stopped halfway.
+func (s standard) judge(got result, interrupted bool) judgement {
+	j := judgement{got: got, expected: slices.MinFunc(s.right, func(a, b result) int { return len(got.differing(a)) - len(got.differing(b)) })}
+	switch neverRan := slices.ContainsFunc(s.partial, got.equal); {
+	case got.equal(j.expected), s.acceptLost && (neverRan || interrupted && s.fallsShort(got)):
+	case s.mixesOrders(got):
+		j.grade = unsure
+		j.doubt = "The result depends on the order of the ticks, and came out with some rows as in one order and some as in the other. " +
+			"If that is right for this job, observe only what does not depend on the order."
+	case s.observed || neverRan || s.callsDoubled(got) || !s.acceptLost && s.callsLost(got):
+		j.grade = wrong
+	default:
+		j.grade = unsure
+		j.doubt = fmt.Sprintf("Faults changed %s. Without observe, the check cannot tell a wrong result from a log or a lock. "+
+			"Add observe, with a query for the business result.", strings.Join(sourcesOf(got.differing(j.expected)), ", "))
+	}
+	return j
+}
+
+func (s standard) callsDoubled(got result) bool {
+	return !slices.ContainsFunc(s.right, func(r result) bool { return got.sizes()[ledger] <= r.sizes()[ledger] && !got.calls().repeats(r) })
+}
+
+func (s standard) callsLost(got result) bool {
+	return !slices.ContainsFunc(s.right, func(r result) bool { return got.sizes()[ledger] >= r.sizes()[ledger] })
+}
+
+// repeats reports whether the result has a row of expected more often than expected has it.
+func (r result) repeats(expected result) bool {
+	for l, e := range r {
+		if n := expected[l].count; n > 0 && e.count > n {
+			return true
+		}
+	}
+	return false
+}
+
+// surplus lists the sources that have more rows than in any result that the job reaches by itself.
+// Work that is merely not done yet cannot cause that.
+func (s standard) surplus(got result) (sources []string) {
+	most := map[string]int{}
+	for _, r := range slices.Concat(s.right, s.partial) {
+		for source, n := range r.sizes() {
+			most[source] = max(most[source], n)
+		}
+	}
+	for source, n := range got.sizes() {
+		if n > most[source] || source == ledger && s.callsDoubled(got) {
+			sources = append(sources, source)
+		}
+	}
+	slices.Sort(sources)
+	return sources
+}
+
+// fallsShort reports whether a result could be that of work left half done: nothing is there
+// too often, and the sum of each numeric field is within what the job reaches by itself.
+func (s standard) fallsShort(got result) bool {
+	known := slices.Concat(s.right, s.partial)
+	for l, e := range got {
+		if e.count > 1 && !slices.ContainsFunc(known, func(r result) bool { return r[l].count >= e.count }) &&
+			slices.ContainsFunc(s.right, func(r result) bool { return r[l].count > 0 }) {
+			return false
+		}
+	}
+	var sums []map[fieldID]float64
+	for _, r := range known {
+		sums = append(sums, r.sums())
+	}
+	for id, sum := range got.sums() {
+		if !slices.ContainsFunc(sums, func(of map[fieldID]float64) bool { return of[id] <= sum }) ||
+			!slices.ContainsFunc(sums, func(of map[fieldID]float64) bool { return of[id] >= sum }) {
+			return false
+		}
+	}
+	return s.surplus(got) == nil
+}
+
+// sums adds in the order of the lines, so that equal results have equal sums.
+func (r result) sums() map[fieldID]float64 {
+	sums := map[fieldID]float64{}
+	for _, l := range r.differing(nil) {
+		for _, f := range r[l].fields {
+			if number, err := strconv.ParseFloat(f.value, 64); err == nil {
+				sums[fieldID{l.source, f.name}] += number * float64(r[l].count)
+			}
+		}
+	}
+	return sums
+}
+
+// mixesOrders reports whether each row is right in one of the two orders. A job that commits
+// customer by customer gives that when its ticks interleave. A value that is there more often
+// than in either order, such as an invoice number given twice, rules it out.
+func (s standard) mixesOrders(got result) bool {
+	if len(s.right) < 2 || !maps.Equal(got.sizes(), s.right[0].sizes()) {
+		return false
+	}
+	for l, e := range got {
+		if e.count > max(s.right[0][l].count, s.right[1][l].count) {
+			return false
+		}
+	}
+	one, other := s.right[0].valueCounts(), s.right[1].valueCounts()
+	for value, n := range got.valueCounts() {
+		if n > max(one[value], other[value]) {
+			return false
+		}
+	}
+	// Within a source of one row, there are no customers to interleave.
+	return !slices.ContainsFunc(sourcesOf(s.right[0].differing(s.right[1])), func(source string) bool { return got.sizes()[source] < 2 })
+}
+
+type fieldValue struct {
+	fieldID
+	value string
+}
+
+func (r result) valueCounts() map[fieldValue]int {
+	counts := map[fieldValue]int{}
+	for l, e := range r {
+		for _, f := range e.fields {
+			counts[fieldValue{fieldID{l.source, f.name}, f.value}] += e.count
+		}
+	}
+	return counts
+}

@@ -1,0 +1,274 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobsafety/jobsafety/domain/trace"
+)
+
+const (
+	// maxTraceSteps bounds a drawn run. The middle of a longer one is left out.
+	maxTraceSteps = 120
+	// maxFactRows bounds the rows that are shown of one table.
+	maxFactRows = 12
+	maxArrow    = 90
+)
+
+var serverLanes = []trace.Lane{
+	{ID: trace.LaneID(Redis), Label: "Redis", Role: trace.Coordination},
+	{ID: trace.LaneID(Postgres), Label: "PostgreSQL", Role: trace.Database},
+	{ID: trace.LaneID(Provider), Label: "Provider", Role: trace.Provider},
+}
+
+func (c *checker) cleanTrace(mode Mode) trace.Trace {
+	t := draw(c.recordings[mode], -1)
+	t.Title, t.Subtitle = "Clean run", "no fault"
+	t.Verdict = trace.Verdict{Result: trace.Held, Final: true, Summary: "This is the right result: each tick ran once."}
+	return t
+}
+
+// recording draws a play. finding is nil if it held.
+func (c *checker) recording(s Schedule, p play, finding *Finding) Recording {
+	culprit := -1
+	if finding != nil {
+		culprit = culpritOf(p.events)
+	}
+	t := draw(p.events, culprit)
+	t.Title, t.Subtitle = "With a fault", s.Title()
+	t.Verdict = trace.Verdict{Result: trace.Held, Final: true, Summary: s.story() + " The result is right."}
+	if finding != nil {
+		at := 1 + max(0, slices.IndexFunc(t.Steps, func(step trace.Step) bool { return step.Messages[0].Violates }))
+		t.Verdict = trace.Verdict{
+			Result: trace.Violated, Final: true, Summary: s.story(),
+			Findings: []trace.Finding{{Rule: "The result is wrong", Explanation: "It has " + finding.Got + ".", Step: at, Steps: []int{at}}},
+		}
+	}
+	fault := slices.IndexFunc(t.Steps, func(step trace.Step) bool {
+		return step.Messages[len(step.Messages)-1].Tone == trace.Fault || step.Messages[0].From == trace.LaneID(B)
+	})
+	return Recording{Clean: c.cleanTrace(s.Mode), Faulty: t, Divergence: fault + 1}
+}
+
+// culpritOf is the event to mark: the last call that reached the ledger or, if there was none after
+// the fault, the last change to a table by a step that writes the job's data. Failing that, the fault itself.
+func culpritOf(events []Event) int {
+	fault := max(0, slices.IndexFunc(events, func(e Event) bool { return e.Kind == Held || e.Kind == ReplyLost }))
+	call, write := -1, -1
+	for i := fault + 1; i < len(events); i++ {
+		switch before, e := events[i-1].Stored, events[i]; {
+		case e.Kind != Sent:
+		case len(before.Calls) != len(e.Stored.Calls):
+			call = i
+		case changesData(before, e.Stored) && (e.Worker != Retry || write < 0):
+			write = i
+		}
+	}
+	for _, at := range []int{call, write} {
+		if at >= 0 {
+			return at
+		}
+	}
+	return fault
+}
+
+func changesData(before, after Stored) bool {
+	return len(before.Calls) != len(after.Calls) || !maps.EqualFunc(before.Tables, after.Tables, slices.Equal)
+}
+
+// drawing is a trace in the making.
+type drawing struct {
+	trace.Trace
+	stalled map[Worker]trace.SpanID
+	// changing are the tables and keys that get a fact: those that change at some step.
+	tables, keys []string
+	calls        bool
+}
+
+// draw makes a step of each event but the first, which is the starting state.
+func draw(events []Event, culprit int) trace.Trace {
+	d := drawing{stalled: map[Worker]trace.SpanID{}}
+	d.survey(events)
+	skipped := 0
+	for i := 1; i < len(events); i++ {
+		e := events[i]
+		nearEnds := i < maxTraceSteps/3 || i >= len(events)-maxTraceSteps/3
+		if len(events) > maxTraceSteps && e.Kind == Sent && !nearEnds && (i < culprit-maxTraceSteps/6 || i > culprit) {
+			skipped++
+			continue
+		}
+		step := d.step(e, changesData(events[i-1].Stored, e.Stored))
+		step.Messages[0].Violates = i == culprit
+		step.Facts = d.facts(events[i-1-skipped].Stored, e.Stored)
+		if skipped > 0 {
+			step.Caption = fmt.Sprintf("After %d more requests: %s", skipped, step.Caption)
+		}
+		d.Steps, skipped = append(d.Steps, step), 0
+	}
+	return d.Trace
+}
+
+// survey finds the lanes and the facts.
+func (d *drawing) survey(events []Event) {
+	used, tables, keys := map[trace.LaneID]bool{}, map[string]bool{}, map[string]bool{}
+	for _, e := range events {
+		used[trace.LaneID(e.Worker)], used[trace.LaneID(e.Request.Server)] = true, true
+		for name, rows := range e.Stored.Tables {
+			if !slices.Equal(rows, events[0].Stored.Tables[name]) {
+				tables[name] = true
+			}
+		}
+		for name := range e.Stored.Keys {
+			keys[name] = true
+		}
+		d.calls = d.calls || e.Request.Server == Provider
+	}
+	for _, w := range []Worker{A, B, Retry} {
+		if label := "Worker " + string(w); used[trace.LaneID(w)] {
+			d.Lanes = append(d.Lanes, trace.Lane{ID: trace.LaneID(w), Label: strings.Replace(label, "Worker Retry", "Retries", 1), Role: trace.Worker})
+		}
+	}
+	for _, lane := range serverLanes {
+		if used[lane.ID] {
+			d.Lanes = append(d.Lanes, lane)
+		}
+	}
+	d.tables, d.keys = slices.Sorted(maps.Keys(tables)), slices.Sorted(maps.Keys(keys))
+	d.keys = d.keys[:min(len(d.keys), maxFactRows)]
+}
+
+func (d *drawing) step(e Event, changed bool) trace.Step {
+	who := string(e.Worker)
+	if e.Worker == Retry {
+		who = "A retry"
+	}
+	lane, request := trace.LaneID(e.Worker), oneLine(e.Request.Text, maxArrow)
+	m := trace.Message{From: lane, To: lane, Tone: trace.Fault}
+	step := trace.Step{Played: true}
+	switch e.Kind {
+	case Sent, ReplyLost:
+		m.To, m.Text, m.Tone = trace.LaneID(e.Request.Server), request, toneOf(e, changed)
+		step.Caption = fmt.Sprintf("%s sends %s", who, request)
+		step.Details = []trace.Exchange{{Role: d.Lane(m.To).Role, Command: e.Request.Text, Reply: e.Request.Reply, Failed: e.Request.Failed}}
+		step.Messages = []trace.Message{{From: m.To, To: lane, Text: oneLine(e.Request.Reply, maxArrow), Tone: m.Tone}}
+		if e.Kind == ReplyLost {
+			step.Caption += ", and never gets the reply"
+			step.Messages[0].Text, step.Messages[0].Tone = "the reply is lost", trace.Fault
+		}
+	case Started:
+		step.Caption, m.Text, m.Tone = who+" starts the tick "+e.Text, "starts "+e.Text, trace.Plain
+	case Held:
+		step.Caption, m.Text, m.Opens = who+" is held before "+request, "is held", d.stall(e.Worker)
+	case Waiting:
+		step.Caption, m.Text, m.Tone, m.Opens = who+" "+e.Text, e.Text, trace.Idle, d.stall(e.Worker)
+	case Resumed:
+		step.Caption, m.Text, m.Tone, m.Closes = who+" goes on", "goes on", trace.Plain, d.release(e.Worker)
+	case Killed:
+		step.Caption, m.Text, m.Closes = who+" is killed", "is killed", d.release(e.Worker)
+	case Succeeded:
+		step.Caption, m.Text, m.Tone, m.Closes = who+" exits", "exits", trace.Plain, d.release(e.Worker)
+	case Failed:
+		step.Caption, m.Text, m.Tone, m.Closes = who+" fails: "+e.Text, "fails", trace.Refused, d.release(e.Worker)
+	case Disconnected:
+		step.Caption, m.Text = who+" loses "+e.Text, "loses "+e.Text
+	case Jumped, Flushed, Began:
+		m.From = d.Lanes[len(d.Lanes)-1].ID
+		if d.Lane(trace.LaneID(Redis)).ID != "" {
+			m.From = trace.LaneID(Redis)
+		}
+		m.To, m.Text, step.Caption = m.From, "time passes", "Time passes"+e.Text
+		if e.Kind == Flushed {
+			m.Text, step.Caption = "loses its data", "Redis loses its data"
+		}
+	}
+	step.Messages = slices.Insert(step.Messages, 0, m)
+	return step
+}
+
+func toneOf(e Event, changed bool) trace.Tone {
+	switch reply := e.Request.Reply; {
+	case e.Request.Failed, e.Request.Writes && (reply == "(nil)" || reply == "UPDATE 0" || reply == "INSERT 0 0"):
+		return trace.Refused
+	case changed:
+		return trace.Accepted
+	}
+	return trace.Plain
+}
+
+func (d *drawing) stall(w Worker) []trace.SpanID {
+	if d.stalled[w] != "" {
+		return nil
+	}
+	id := trace.SpanID(fmt.Sprint("stalled-", len(d.Spans)))
+	d.stalled[w], d.Spans = id, append(d.Spans, trace.Span{ID: id, Lane: trace.LaneID(w), Kind: trace.Stalled, Label: string(w) + " is held"})
+	return []trace.SpanID{id}
+}
+
+func (d *drawing) release(w Worker) []trace.SpanID {
+	id := d.stalled[w]
+	if delete(d.stalled, w); id == "" {
+		return nil
+	}
+	return []trace.SpanID{id}
+}
+
+func (d *drawing) facts(before, after Stored) (facts []trace.Fact) {
+	for _, name := range d.keys {
+		facts = append(facts, trace.Fact{Role: trace.Coordination, Name: Shorten(name, maxArrow), Before: keyText(before, name), Value: keyText(after, name), Headline: true})
+	}
+	for _, name := range d.tables {
+		was, is := before.Tables[name], after.Tables[name]
+		facts = append(facts, trace.Fact{Role: trace.Database, Name: name, Before: rowsText(was, is), Value: rowsText(is, was), Headline: true})
+	}
+	if d.calls {
+		was, is := callTexts(before.Calls), callTexts(after.Calls)
+		facts = append(facts, trace.Fact{Role: trace.Provider, Name: "calls applied", Before: rowsText(was, is), Value: rowsText(is, was), Headline: true})
+	}
+	return facts
+}
+
+func keyText(s Stored, name string) string {
+	key, there := s.Keys[name]
+	if !there {
+		return "none"
+	}
+	return Shorten(key.Value, maxArrow)
+}
+
+func callTexts(calls []Call) (texts []string) {
+	for _, call := range calls {
+		texts = append(texts, call.Method+" "+call.Target+" "+call.Body)
+	}
+	return texts
+}
+
+// rowsText has a row on each line. Of many rows it shows first those that the other state lacks.
+func rowsText(rows, other []string) string {
+	if len(rows) == 0 {
+		return "none"
+	}
+	var lines []string
+	shown := rows
+	if len(rows) > maxFactRows {
+		changed := without(rows, other)
+		shown = slices.Concat(changed, without(rows, changed))[:maxFactRows]
+	}
+	for _, row := range shown {
+		lines = append(lines, oneLine(row, 200))
+	}
+	if len(rows) > len(shown) {
+		lines = append(lines, fmt.Sprintf("and %d more", len(rows)-len(shown)))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// JumpText is the particulars of a [Jumped] event.
+func JumpText(ttl time.Duration, expired []string) string {
+	if len(expired) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(": %s, so Redis drops %s", ttl.Round(time.Minute), oneLine(strings.Join(expired, ", "), maxArrow))
+}
