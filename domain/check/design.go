@@ -54,3 +54,9 @@ type Survey struct {
 	// Err is why the last attempt to fill the table stopped.
 	Err error
 }
+
+// Surveyor fills the table.
+type Surveyor interface {
+	// Survey returns at once, and has the rest worked out in the background. It fails if the gate is closed.
+	Survey() (Survey, error)
+}
