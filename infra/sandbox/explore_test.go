@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -38,6 +37,7 @@ func (r rig) explore(t testing.TB, spec scenario.Spec, bounds scenario.Bounds) e
 }
 
 func TestNoScheduleBreaksTheEngine(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for _, s := range must(scenario.BuiltIn())(t) {
 		t.Run(s.Name, func(t *testing.T) {
@@ -55,6 +55,7 @@ func TestNoScheduleBreaksTheEngine(t *testing.T) {
 }
 
 func TestEachMissingSafeguardHasACounterexampleThatReplays(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for _, s := range must(scenario.BuiltIn())(t) {
 		t.Run(s.Name, func(t *testing.T) {
@@ -77,6 +78,7 @@ func TestEachMissingSafeguardHasACounterexampleThatReplays(t *testing.T) {
 }
 
 func TestTheEnumerationMatchesClosedForms(t *testing.T) {
+	t.Parallel()
 	const calls = 7 // lead, acquire, claim, read, commit, and two releases
 	r := newRig(t)
 	for _, test := range []struct {
@@ -101,6 +103,7 @@ func TestTheEnumerationMatchesClosedForms(t *testing.T) {
 }
 
 func TestProgressIsChecked(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	s := must(scenario.Parse("p.yaml", []byte("{safeguard: healing, workers: {A: {}}, moves: [run A, move-region region-b, check-progress]}")))(t)
 	diff := must(r.Diff(t.Context(), s.Spec(gate.Unsafe, 0)))(t)
@@ -132,6 +135,7 @@ func TestACancelledSearchIsIncompleteAndLeavesNothing(t *testing.T) {
 }
 
 func TestTheMatrixTellsNeededSafeguardsFromOthers(t *testing.T) {
+	t.Parallel()
 	catalog, explorer := must(scenario.BuiltIn())(t)[:2], newRig(t).explorer(t)
 	gone, hangUp := context.WithCancel(t.Context())
 	matrix := must(explorer.Matrix(gone, catalog))(t)
@@ -158,29 +162,36 @@ func TestTheMatrixTellsNeededSafeguardsFromOthers(t *testing.T) {
 	}
 }
 
-// Random free play reaches mixtures of faults that no script has.
-func TestEveryPossibleMoveDoesSomethingAndTheEngineHolds(t *testing.T) {
-	r, catalog := newRig(t), must(scenario.BuiltIn())(t)
-	for seed := range uint64(45) {
-		random, s := rand.New(rand.NewPCG(seed, 0)), catalog[int(seed)%len(catalog)]
-		spec, visitor := s.Spec(gate.Safe, 0).Fork(0), stepper.Visitor(fmt.Sprint(seed))
-		run := must(r.At(t.Context(), visitor, spec, 0))(t)
-		for step := range 20 {
-			possible := run.Possible()
-			move := possible[random.IntN(1+random.IntN(len(possible)))] // workers' moves come first, and should be likelier
-			spec = spec.Fork(step, move)
-			run = must(r.At(t.Context(), visitor, spec, step+1))(t)
-			if len(run.Last().Events) == 0 && move.Verb != scenario.CheckProgress {
-				t.Fatalf("seed %d: the last move did nothing:\n%s", seed, transcript(run))
-			}
-		}
-		if run.Judge().Verdict != invariant.Held {
-			t.Errorf("seed %d, %s:\n%s", seed, s.Name, transcript(run))
+func TestASearchIsNeverGreenWithoutAFaultOrAgainstItsOwnScript(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	search := func(spec scenario.Spec) explore.Exploration { return r.explore(t, spec, spec.Scenario.Bounds) }
+	const workers = "safeguard: fence, workers: {A: {write: add 1}, B: {write: add 2}}"
+
+	faultless := parse(t, "{"+workers+", moves: [run A, run B], explore: {faults: 1, switches: 1}}").Spec(gate.Unsafe, 0)
+	if found := search(faultless); found.Passed() || !strings.HasPrefix(found.Conclusion(), "No fault was tried") {
+		t.Errorf("without a fault: %s", found.Conclusion())
+	}
+	if found := search(explore.WithUsualFaults(faultless)); found.Violating == 0 {
+		t.Errorf("with the usual faults, and no fence: %s", found.Conclusion())
+	}
+	unspent := parse(t, "{safeguard: fence, workers: {A: {}}, moves: [drop-reply, run A]}").Spec(gate.Safe, 0)
+	if found := search(unspent); found.Passed() {
+		t.Errorf("with a fault that finds no reply to drop: %s", found.Conclusion())
+	}
+	for _, rest := range []string{
+		"moves: [run A to read, check-progress, run A], explore: {workers: 1}",
+		"moves: [run A to read, expire A, run B, run A], explore: {switches: 0, faults: 0}", // the bounds exclude the script
+	} {
+		found := search(parse(t, "{"+workers+", "+rest+"}").Spec(gate.Unsafe, 0))
+		if found.Violating == 0 || must(r.Run(t.Context(), found.Counterexample.Spec))(t).Judge().Verdict != invariant.Violated {
+			t.Errorf("%s: %+v", rest, found.Report())
 		}
 	}
 }
 
 func TestTheJudgeIsNeitherTooStrictNorTooLenient(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for name, test := range map[string]struct {
 		file string

@@ -18,7 +18,7 @@ type pausedLeases struct {
 }
 
 // Acquire is production's own call, unless the move ends between the two leases.
-// On a cluster they are two calls, so others may act in between.
+// They are two commands, so others may act in between.
 func (p pausedLeases) Acquire(_ context.Context, leader, resource engine.Lease) (engine.Token, error) {
 	if err := p.pause(scenario.Start); err != nil {
 		return 0, err

@@ -120,7 +120,7 @@ func TestEvidenceShowsWhatWasSentAndAnswered(t *testing.T) {
 		step           lab.Step
 		command, reply string
 	}{
-		{fence.Safe.Steps[1], "<both.lua>", `"41"`},
+		{fence.Safe.Steps[1], "<acquire.lua>", `"41"`},
 		{fence.Safe.Steps[2], "SELECT value", "SELECT 1: 0"},
 		{fence.Safe.Steps[8], "(41, 1) > (r.fence", "STALE_FENCE"},
 		{fence.Safe.Steps[8], "COMMIT", "not run"},

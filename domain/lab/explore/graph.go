@@ -185,7 +185,7 @@ func (n *node) count() {
 		n.tally.schedules = 1
 	}
 	for i, e := range n.edges {
-		if e.to != nil && (!e.oneScript || n.complete && !n.repeatsTwoCalls(i)) {
+		if e.to != nil && (!e.wholeAcquire || n.complete && !n.repeatsTwoCalls(i)) {
 			n.tally = tally{add(n.tally.schedules, e.to.tally.schedules), add(n.tally.violating, e.to.tally.violating)}
 		}
 	}
@@ -194,9 +194,9 @@ func (n *node) count() {
 	}
 }
 
-// repeatsTwoCalls reports whether an edge is a single script that led where the separate calls lead.
+// repeatsTwoCalls reports whether an edge is a whole Acquire that led where the separate calls lead.
 func (n *node) repeatsTwoCalls(i int) bool {
-	if !n.edges[i].oneScript {
+	if !n.edges[i].wholeAcquire {
 		return false
 	}
 	target, afterLead := n.edges[i].to, n.edges[i-1].to

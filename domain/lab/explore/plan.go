@@ -52,9 +52,9 @@ type position struct {
 type option struct {
 	move scenario.Move
 	next position
-	// oneScript marks a move that takes both leases in production's single call. As
-	// long as that equals the two calls in a row, it adds no schedule to the count.
-	oneScript bool
+	// wholeAcquire marks a move that takes both leases with production's Leases.Acquire. As
+	// long as that equals the two separate calls, it adds no schedule to the count.
+	wholeAcquire bool
 }
 
 // options lists each move that is possible now and stays within the bounds. None means the end.
@@ -90,7 +90,7 @@ func (p plan) options(moves lab.Moves, now lab.Snapshot, at position) []option {
 			continue
 		}
 		if options = append(options, o); o.move.To == scenario.Leading {
-			o.move.To, o.oneScript = scenario.Leased, true
+			o.move.To, o.wholeAcquire = scenario.Leased, true
 			options = append(options, o)
 		}
 	}

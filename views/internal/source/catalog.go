@@ -57,7 +57,6 @@ var Components = []Component{
 			part(redislease, "lua/acquire.lua", "The resource lease and its token"),
 			part(redislease, "Leases.Take", "Its caller"),
 			part(redislease, "lua/lead.lua", "The whole election"),
-			part(redislease, "lua/both.lua", "Both of them in one call"),
 			part(redislease, "Leases.Acquire", "Both leases, in order"),
 			part(redislease, "lua/renew.lua", "Extends a lease, if it is still the caller's"),
 			part(redislease, "lua/release.lua", "Frees the leases that are still the caller's"),

@@ -77,7 +77,7 @@ func TestAStepListsTheCodeThatRanAndNoOther(t *testing.T) {
 		step        int
 		ran, didNot string
 	}{
-		{gate.Safe, "LEASE_OVERRUN", 1, "both.lua", "Leases.Take"},
+		{gate.Safe, "LEASE_OVERRUN", 1, "lead.lua acquire.lua Leases.Acquire", "release.lua"},
 		{gate.Safe, "LEASE_OVERRUN", 8, "rules[CheckFence] Store.commit fenceSQL", "committedSQL"},
 		{gate.Unsafe, "LEASE_OVERRUN", 8, "trustTheLease Store.commit committedSQL", "rules[CheckFence] fenceSQL"},
 		{gate.Unsafe, "REDIS_DECIDES_COMMIT", 2, "checkedInRedis.Commit renew.lua", "keeper.renew"},
