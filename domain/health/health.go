@@ -7,10 +7,22 @@ import "strings"
 type Server struct {
 	Name    string
 	Version string // empty while it is down
+	Refusal string // the code of its error, if it answers and refuses to work
 }
 
 // Up reports whether the server answered.
 func (s Server) Up() bool { return s.Version != "" }
+
+// Problem says what is wrong with a server that is down, in words that follow "is".
+func (s Server) Problem() string {
+	switch s.Refusal {
+	case "":
+		return "not answering"
+	case "MISCONF":
+		return "refusing commands because it cannot save its data; its disk may be full"
+	}
+	return "refusing commands (" + s.Refusal + ")"
+}
 
 // Report is the state of both servers.
 type Report []Server
@@ -20,7 +32,7 @@ func (h Report) Err() error {
 	var down DownError
 	for _, s := range h {
 		if !s.Up() {
-			down = append(down, s.Name)
+			down = append(down, s)
 		}
 	}
 	if down == nil {
@@ -29,12 +41,16 @@ func (h Report) Err() error {
 	return down
 }
 
-// DownError names the servers that do not answer.
-type DownError []string
+// DownError lists the servers that are down.
+type DownError []Server
 
 func (e DownError) Error() string {
-	if len(e) > 1 {
-		return strings.Join(e, " and ") + " are not answering"
+	if len(e) == 2 && e[0].Problem() == e[1].Problem() {
+		return e[0].Name + " and " + e[1].Name + " are " + e[0].Problem()
 	}
-	return e[0] + " is not answering"
+	clauses := make([]string, len(e))
+	for i, s := range e {
+		clauses[i] = s.Name + " is " + s.Problem()
+	}
+	return strings.Join(clauses, ", and ")
 }

@@ -2,11 +2,13 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/domain/health"
 )
@@ -46,10 +48,19 @@ func (b *Backend) HealthSince(ctx context.Context, since time.Time) health.Repor
 	report := health.Report{{Name: "PostgreSQL"}, {Name: "Redis"}}
 	var probes sync.WaitGroup
 	probes.Go(func() { report[0].Version = b.postgresVersion(ctx) })
-	probes.Go(func() { report[1].Version, _ = b.redis.Version(ctx) }) // down is all that a page says
+	probes.Go(func() { report[1].Version, report[1].Refusal = b.redisVersion(ctx) })
 	probes.Wait()
 	p.report, p.ended = report, time.Now()
 	return report
+}
+
+// redisVersion keeps only the code of a refusal, because any visitor may see it.
+func (b *Backend) redisVersion(ctx context.Context) (version, refusal string) {
+	version, err := b.redis.Version(ctx)
+	if reply, ok := errors.AsType[redis.Error](err); ok {
+		refusal, _, _ = strings.Cut(reply.Error(), " ")
+	}
+	return version, refusal
 }
 
 func (b *Backend) postgresVersion(ctx context.Context) string {

@@ -115,7 +115,7 @@ func (s *Store) read(ctx context.Context, namespace string, read func(context.Co
 // limited runs use on a schema of the right version, and says whose fault a failure is.
 func (s *Store) limited(ctx context.Context, use func(context.Context) error) error {
 	if server := s.backend.Health(ctx)[0]; !server.Up() {
-		return health.DownError{server.Name}
+		return health.DownError{server}
 	}
 	limited, done := context.WithTimeout(ctx, timeLimit)
 	defer done()
@@ -127,7 +127,7 @@ func (s *Store) limited(ctx context.Context, use func(context.Context) error) er
 		return err
 	}
 	if server := s.backend.HealthSince(ctx, suspectSince(err))[0]; !server.Up() {
-		return keepDoubt(err, health.DownError{server.Name})
+		return keepDoubt(err, health.DownError{server})
 	}
 	if hasCode(err, codeCanceled) || limited.Err() != nil {
 		return keepDoubt(err, console.ErrTooSlow)

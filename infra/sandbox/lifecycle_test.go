@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -162,7 +164,7 @@ func TestAnOutageIsAnErrorAndNeverAResult(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, err := r.At(t.Context(), visitor, spec, 8)
-		if down, _ := errors.AsType[health.DownError](err); len(down) != 1 || down[0] != name {
+		if down, _ := errors.AsType[health.DownError](err); len(down) != 1 || down[0].Name != name {
 			t.Errorf("with %s stopped, the step gave %v", name, err)
 		}
 		if err := server.Start(t.Context()); err != nil {
@@ -173,6 +175,26 @@ func TestAnOutageIsAnErrorAndNeverAResult(t *testing.T) {
 		}
 	}
 	servertest.Eventually(t, "the broken sandboxes to go", func() bool { return r.leftovers(t) == 0 })
+}
+
+func TestARedisThatCannotSaveIsNotCalledSilent(t *testing.T) {
+	r := startRig(t, servertest.Private(t), stepper.DefaultLimits(), sandbox.DefaultSweep)
+	client := r.backend.NewRedis()
+	defer client.Close()
+	must(client.ConfigSet(t.Context(), "save", "3600 1").Result())(t)
+	setting := func(name string) string { return must(client.ConfigGet(t.Context(), name).Result())(t)[name] }
+	// With a folder in the place of its file, saving fails as it does on a full disk.
+	if err := os.Mkdir(filepath.Join(setting("dir"), setting("dbfilename")), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	must(client.BgSave(t.Context()).Result())(t)
+	servertest.Eventually(t, "the save to fail", func() bool { return client.Ping(t.Context()).Err() != nil })
+
+	_, err := r.Run(t.Context(), builtIn(t, "LEASE_OVERRUN").Spec(gate.Safe, 0))
+	if err == nil || !strings.Contains(err.Error(), "Redis is refusing commands because it cannot save") {
+		t.Errorf("the run gave %v", err)
+	}
+	must(client.ConfigSet(t.Context(), "save", "").Result())(t) // or it would refuse to shut down
 }
 
 // Without the canaries B would draw token 1, or A's claim could be gone, and the page would tell another story.
