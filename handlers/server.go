@@ -69,7 +69,7 @@ func (config Config) site(c echo.Context) view.Site {
 		site.SignIn = signInURL(c.Request())
 	}
 	for _, server := range config.Health(c.Request().Context()) {
-		site.Servers = append(site.Servers, view.Server(server))
+		site.Servers = append(site.Servers, server)
 	}
 	return site
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/a-h/templ"
+
+	"github.com/jobsafety/jobsafety/domain/health"
 )
 
 // Site is what every page may know about the server and the visitor.
@@ -33,10 +35,7 @@ func (s Site) visitor() string {
 }
 
 // Server is PostgreSQL or Redis. Its Version is empty while it is down.
-type Server struct{ Name, Version string }
-
-// Up reports whether the server answered.
-func (s Server) Up() bool { return s.Version != "" }
+type Server = health.Server
 
 // Page is a body, and where it belongs.
 type Page struct {

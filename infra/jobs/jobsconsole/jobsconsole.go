@@ -69,7 +69,7 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, options Options) (http.H
 		Site: func(c echo.Context) view.Site {
 			site := view.Site{Prefix: escaped}
 			for _, server := range store.Health(c.Request().Context()) {
-				site.Servers = append(site.Servers, view.Server(server))
+				site.Servers = append(site.Servers, server)
 			}
 			return site
 		},
