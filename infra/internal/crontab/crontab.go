@@ -7,6 +7,8 @@ package crontab
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,9 +18,9 @@ import (
 )
 
 const (
-	// With both day fields restricted, either may match, as in crontab(5).
+	// As in Vixie cron, either day field may match, unless one begins with *. Then both must.
 	syntax = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
-		cron.DowOrDom | cron.StepWildcard | cron.StrictDays
+		cron.DowOrDom | cron.StepWildcard | cron.StrictDays | cron.LenientSteps | cron.Extended
 
 	// searchYears covers a 29 February that must fall on one weekday.
 	searchYears = 50
@@ -46,11 +48,29 @@ func Parse(expression string, zone *time.Location) (engine.Schedule, error) {
 	if !ok {
 		return nil, errors.New("this descriptor is not supported")
 	}
+	if err := checkSteps(expression); err != nil {
+		return nil, err
+	}
 	spec.Location = time.UTC
 	if spec.Next(time.Unix(0, 0).UTC()).IsZero() {
 		return nil, errors.New("no date matches it")
 	}
 	return calendar{spec, zone, spec.Hour&allHours != allHours}, nil
+}
+
+var step = regexp.MustCompile(`/(\+?\d+)`)
+
+// checkSteps refuses a step that is longer than its field. Cron runs */90 minutes every hour, which nobody means.
+func checkSteps(expression string) error {
+	values := [...]int{60, 24, 31, 12, 7}
+	for i, field := range strings.Fields(expression) {
+		for _, found := range step.FindAllStringSubmatch(field, -1) {
+			if n, _ := strconv.Atoi(found[1]); n > values[i] {
+				return fmt.Errorf("the step in %s is longer than its field, which has %d values; for a fixed interval use @every", field, values[i])
+			}
+		}
+	}
+	return nil
 }
 
 // every counts seconds from the Unix epoch, so replicas agree whenever they started.
