@@ -71,7 +71,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitDone
 	}
 	if err != nil {
-		fmt.Fprintf(stderr, "jobsafety: %s\nRun jobsafety --help for the commands and their flags.\n", withoutSecrets(err.Error(), args))
+		fmt.Fprintf(stderr, "jobsafety: %s\nRun jobsafety --help for the commands and their flags.\n", withoutSecrets(usageError(err).Error(), args))
 		return exitFailed
 	}
 

@@ -1,29 +1,41 @@
 package main
 
 import (
+	"errors"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/alecthomas/kong"
 )
 
 var (
-	secretFlags = []string{"--viewer", "--operator", "--database-url", "--redis-url"}
-	endsInPort  = regexp.MustCompile(`:\d+$`)
+	secretPart = regexp.MustCompile(`(:|password=).+`)
+	endsInPort = regexp.MustCompile(`:\d+$`)
 )
 
-// withoutSecrets hides what an error would repeat of a credential or a URL in the wrong place.
+// usageError keeps the parser from quoting a stray word after a secret flag: it may be the rest of a password.
+func usageError(err error) error {
+	failure, ok := errors.AsType[*kong.ParseError](err)
+	if !ok || failure.Context.Error == nil {
+		return err
+	}
+	last := failure.Context.Path[len(failure.Context.Path)-1]
+	if rest := last.Remainder(); last.Flag != nil && last.Flag.Tag.Has("secret") && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
+		return errors.New("unexpected argument after --" + last.Flag.Name + "; put a value with spaces in quotes")
+	}
+	return err
+}
+
+// withoutSecrets hides what a message repeats of a credential or a URL that was given in the wrong place.
 func withoutSecrets(message string, args []string) string {
 	flag := "" // the last one seen
 	for _, arg := range args {
 		if strings.HasPrefix(arg, "--") {
 			flag, arg, _ = strings.Cut(arg, "=")
 		}
-		if slices.Contains(secretFlags, flag) && arg != "" && strings.HasPrefix(message, "unexpected argument "+arg) {
-			return "unexpected argument after " + flag + "; put a value with spaces in quotes"
-		}
-		if name, secret, _ := strings.Cut(arg, ":"); secret != "" && (flag != "--listen" || !endsInPort.MatchString(arg)) {
-			message = strings.NewReplacer(strconv.Quote(arg), strconv.Quote(name+":***"), arg, name+":***").Replace(message)
+		if hidden := secretPart.ReplaceAllString(arg, "$1***"); hidden != arg && (flag != "--listen" || !endsInPort.MatchString(arg)) {
+			message = strings.NewReplacer(strconv.Quote(arg), strconv.Quote(hidden), arg, hidden).Replace(message)
 		}
 	}
 	return message

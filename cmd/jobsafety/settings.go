@@ -12,13 +12,13 @@ import (
 
 // settings are the flags that every command takes.
 type settings struct {
-	DatabaseURL   string   `placeholder:"URL" help:"Use this PostgreSQL. Without it, a private one is started."`
-	RedisURL      string   `placeholder:"URL" help:"Use this Redis: redis://host, redis+sentinel://host,…/master or redis+cluster://host,…, with rediss for TLS. Without it, a private one is started."`
+	DatabaseURL   string   `secret:"" placeholder:"URL" help:"Use this PostgreSQL. Without it, a private one is started."`
+	RedisURL      string   `secret:"" placeholder:"URL" help:"Use this Redis: redis://host, redis+sentinel://host,…/master or redis+cluster://host,…, with rediss for TLS. Without it, a private one is started."`
 	DataDir       string   `placeholder:"DIR" help:"Where private servers keep their data."`
 	Profile       []string `placeholder:"LIST" help:"A comma list of lab (the default), lab-unsafe and prod."`
 	UnsafeEnabled bool     `help:"With profile lab-unsafe, allow runs with a safeguard removed."`
-	Viewer        []string `placeholder:"NAME:PASSWORD" sep:"none" help:"May read and make SAFE runs. Repeat it for more people; in the variable, put one on each line."`
-	Operator      []string `placeholder:"NAME:PASSWORD" sep:"none" help:"May do everything. Repeat it for more people."`
+	Viewer        []string `secret:"" placeholder:"NAME:PASSWORD" sep:"none" help:"May read and make SAFE runs. Repeat it for more people; in the variable, put one on each line."`
+	Operator      []string `secret:"" placeholder:"NAME:PASSWORD" sep:"none" help:"May do everything. Repeat it for more people."`
 	Workshop      bool     `help:"With the gate open, let viewers step and diff UNSAFE too."`
 }
 

@@ -33,5 +33,6 @@ func pingRedis(ctx context.Context, url string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, pingLimit)
 	defer cancel()
-	return address.Check(ctx)
+	_, err = address.Version(ctx)
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -19,9 +18,6 @@ func Parse(url string) (*pgxpool.Config, error) {
 	if file, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("a file that the URL names cannot be read: %w", file)
 	}
-	if strings.Contains(err.Error(), "failed to configure TLS") {
-		return nil, errors.New("sslmode is not one of disable, allow, prefer, require, verify-ca and verify-full, " +
-			"or sslrootcert, sslcert and sslkey are not a certificate authority, a certificate and its key, in PEM")
-	}
-	return nil, errors.New("the URL is not of the form postgres://user:password@host:5432/database")
+	return nil, errors.New("the URL is not of the form postgres://user:password@host:5432/database, or an option has a bad value; " +
+		"sslrootcert, sslcert and sslkey must be a certificate authority, a certificate and its key, in PEM")
 }

@@ -3,7 +3,6 @@
 package redisurl
 
 import (
-	"crypto/tls"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -27,7 +26,9 @@ const (
 
 // Address is a parsed URL. Of its options, only those of its mode are set.
 type Address struct {
+	scheme   string // redis or rediss
 	mode     mode
+	hosts    []string
 	single   *redis.Options
 	failover *redis.FailoverOptions
 	cluster  *redis.ClusterOptions
@@ -38,29 +39,17 @@ func (a Address) NewClient() redis.UniversalClient {
 	switch a.mode {
 	case sentinel:
 		o := *a.failover
+		o.SentinelAddrs = slices.Clone(a.hosts)
 		o.ContextTimeoutEnabled, o.PoolSize, o.MaxRetries, o.DialerRetries = true, poolSize, retries, retries
-		o.Dialer = dialAwake(o.TLSConfig, o.DialTimeout)
 		return redis.NewFailoverClient(&o)
 	case cluster:
 		o := *a.cluster // it retries as it follows redirects, up to MaxRedirects
-		o.Addrs = slices.Clone(o.Addrs)
+		o.Addrs = slices.Clone(a.hosts)
 		o.ContextTimeoutEnabled, o.PoolSize, o.DialerRetries = true, poolSize, retries
 		return redis.NewClusterClient(&o)
 	default:
 		o := *a.single
 		o.ContextTimeoutEnabled, o.PoolSize, o.MaxRetries, o.DialerRetries = true, poolSize, retries, retries
 		return redis.NewClient(&o)
-	}
-}
-
-// tls is nil unless the scheme begins with rediss.
-func (a Address) tls() *tls.Config {
-	switch a.mode {
-	case sentinel:
-		return a.failover.TLSConfig
-	case cluster:
-		return a.cluster.TLSConfig
-	default:
-		return a.single.TLSConfig
 	}
 }

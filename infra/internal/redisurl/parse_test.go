@@ -1,6 +1,7 @@
 package redisurl
 
 import (
+	"crypto/tls"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,17 +14,21 @@ import (
 // describe makes no client, so nothing here is dialled.
 func describe(a Address) string {
 	var text string
+	var secure *tls.Config
 	switch a.mode {
 	case sentinel:
 		o := a.failover
-		text = fmt.Sprintf("%v %s:%s → %s %s:%s db %d", o.SentinelAddrs, o.SentinelUsername, o.SentinelPassword, o.MasterName, o.Username, o.Password, o.DB)
+		secure = o.TLSConfig
+		text = fmt.Sprintf("%v %s:%s → %s %s:%s db %d", a.hosts, o.SentinelUsername, o.SentinelPassword, o.MasterName, o.Username, o.Password, o.DB)
 	case cluster:
-		text = fmt.Sprintf("%v %s:%s", a.cluster.Addrs, a.cluster.Username, a.cluster.Password)
+		secure = a.cluster.TLSConfig
+		text = fmt.Sprintf("%v %s:%s", a.hosts, a.cluster.Username, a.cluster.Password)
 	default:
+		secure = a.single.TLSConfig
 		text = fmt.Sprintf("%s %s:%s db %d", a.single.Addr, a.single.Username, a.single.Password, a.single.DB)
 	}
-	if config := a.tls(); config != nil {
-		text += fmt.Sprintf(" TLS %q", config.ServerName)
+	if secure != nil {
+		text += fmt.Sprintf(" TLS %q", secure.ServerName)
 	}
 	return text
 }
@@ -61,21 +66,21 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		"redis://:s3cret%@a":                 "percent-encode",
 		"redis://u:s3cret":                   "host 1 is not name:port",
 		"redis://:s3cret@a,b":                "several hosts need redis+sentinel://",
-		"redis://:s3cret@a/main":             "not a number",
-		"redis://:s3cret@a?dial_timeout=x":   `"dial_timeout"`,
-		"redis://a?sentinel_password=s3cret": `"sentinel_password"`,
+		"redis://:s3cret@a/main":             "invalid database number",
+		"redis://:s3cret@a?dial_timeout=x":   "dial_timeout",
+		"redis://a?sentinel_password=s3cret": "sentinel_password",
 		"redis://a?pool_size=1":              `"pool_size"`,
 		"rediss://a?skip_verify=true":        `"skip_verify"`,
 		"redis://a?tls_server_name=b":        "begins with rediss",
 
 		"redis+sentinel://:s3cret@a":                         "master's name is missing; the form is redis+sentinel://",
-		"redis+sentinel://a/main/1/2":                        "not a number",
+		"redis+sentinel://a/main/1/2":                        "invalid URL path",
 		"redis+sentinel://a/main?password=s3cret":            `"password"`,
 		"redis+sentinel://a/main?route_randomly=1":           `"route_randomly"`,
 		"redis+sentinel://a/main?sentinel_password=x&s3cret": "%26",
-		"redis+cluster://":                                   "host 1 is empty",
-		"redis+cluster://a,,b":                               "host 2 is empty",
-		"redis+cluster://a,b:65536":                          "port of host 2",
+		"redis+cluster://":                                   "host 1 is not",
+		"redis+cluster://a,,b":                               "host 2 is not",
+		"redis+cluster://a,b:x":                              "host 2 is not",
 		"redis+cluster://a,::1":                              "IPv6",
 		"redis+cluster://a/1":                                "database 0 only",
 		"redis+cluster://a?read_only=true":                   `"read_only"`,
@@ -100,8 +105,8 @@ func TestAPasswordThatIsNotEscapedIsRefusedOrStaysAPassword(t *testing.T) {
 		switch {
 		case err != nil && strings.Contains(err.Error(), "s3cret"):
 			t.Fatalf("the error shows it: %v", err)
-		case err == nil && !strings.HasPrefix(a.seeds()[0].Addr, "a:"):
-			t.Fatalf("the host is %s", a.seeds()[0].Addr)
+		case err == nil && !strings.HasPrefix(a.hosts[0], "a:"):
+			t.Fatalf("the host is %s", a.hosts[0])
 		}
 	})
 }
