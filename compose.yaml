@@ -1,18 +1,20 @@
 # PostgreSQL, Redis and the dashboard. docs/lab/compose.md lists the variables.
-# The default passwords are public: set your own before you share the port.
+# The two servers have no network, and so need no password: only the dashboard shares their sockets.
 name: jobsafety
 
 services:
   postgres:
     image: postgres:18
+    network_mode: none
     environment:
       POSTGRES_USER: jobsafety
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-local-postgres}
       POSTGRES_DB: jobsafety
+      POSTGRES_HOST_AUTH_METHOD: trust
     volumes:
       # From 18 on the image keeps its data in a versioned directory below
       # this path, and no longer in /var/lib/postgresql/data.
       - postgres:/var/lib/postgresql
+      - postgres-socket:/var/run/postgresql
     healthcheck:
       # Over TCP, because the image's first-run server answers on the socket
       # and then restarts.
@@ -23,11 +25,11 @@ services:
 
   redis:
     image: redis:8
-    command: [redis-server, --appendonly, "yes", --requirepass, "${REDIS_PASSWORD:-local-redis}"]
-    environment:
-      REDISCLI_AUTH: ${REDIS_PASSWORD:-local-redis}
+    network_mode: none
+    command: [redis-server, --appendonly, "yes", --unixsocket, /run/redis/redis.sock, --unixsocketperm, "666"]
     volumes:
       - redis:/data
+      - redis-socket:/run/redis
     healthcheck:
       # redis-cli exits with 0 on an error reply too.
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]
@@ -49,17 +51,22 @@ services:
         FROM alpine:3
         COPY --from=build /out/jobsafety /usr/local/bin/jobsafety
         USER 65534:65534
-    command: [jobsafety, serve, --listen, "0.0.0.0:8080"]
+    command: [jobsafety, serve, --listen, "0.0.0.0:8080", --random-password]
     init: true
     environment:
-      JOBSAFETY_DATABASE_URL: postgres://jobsafety:${POSTGRES_PASSWORD:-local-postgres}@postgres:5432/jobsafety?sslmode=disable
-      JOBSAFETY_REDIS_URL: redis://:${REDIS_PASSWORD:-local-redis}@redis:6379/0
-      JOBSAFETY_OPERATOR: ${JOBSAFETY_OPERATOR:-operator:local-operator}
-      JOBSAFETY_VIEWER: ${JOBSAFETY_VIEWER:-viewer:local-viewer}
+      JOBSAFETY_DATABASE_URL: postgres://jobsafety@/jobsafety?host=/run/postgresql
+      JOBSAFETY_REDIS_URL: unix:///run/redis/redis.sock
+      # With neither of these, the dashboard makes up an operator's password and prints it.
+      JOBSAFETY_OPERATOR: ${JOBSAFETY_OPERATOR:-}
+      JOBSAFETY_VIEWER: ${JOBSAFETY_VIEWER:-}
+      JOBSAFETY_ALLOWED_HOSTS: ${JOBSAFETY_ALLOWED_HOSTS:-localhost}
       # The gate to UNSAFE is closed until both of these are changed.
       JOBSAFETY_PROFILE: ${JOBSAFETY_PROFILE:-lab}
       JOBSAFETY_UNSAFE_ENABLED: ${JOBSAFETY_UNSAFE_ENABLED:-false}
       JOBSAFETY_WORKSHOP: ${JOBSAFETY_WORKSHOP:-false}
+    volumes:
+      - postgres-socket:/run/postgresql
+      - redis-socket:/run/redis
     ports:
       - 127.0.0.1:${DASHBOARD_PORT:-8080}:8080
     depends_on:
@@ -74,3 +81,6 @@ services:
 volumes:
   postgres:
   redis:
+  postgres-socket: &socket
+    driver_opts: { type: tmpfs, device: tmpfs, o: mode=1777 }
+  redis-socket: *socket

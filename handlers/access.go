@@ -14,6 +14,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/jobsafety/jobsafety/handlers/layout"
+	view "github.com/jobsafety/jobsafety/views/layout"
 )
 
 // Role is what a person may do.
@@ -30,6 +31,10 @@ const basicChallenge = `Basic realm="jobsafety", charset="UTF-8"`
 // Access says who may use the dashboard. Without accounts, the local user is the operator.
 type Access struct {
 	Workshop bool // viewers too may step and diff UNSAFE
+	// ConsoleOnly asks for an account only in the console. The rest is the local user's, as it is without accounts.
+	ConsoleOnly bool
+	// Hosts, if there are any, are the names beside loopback's that a request's Host may have.
+	Hosts    []string
 	accounts []account
 }
 
@@ -69,28 +74,51 @@ func (a *Access) roleOf(name, password string) Role {
 
 func (a *Access) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		switch {
-		case !a.HasAccounts():
-			if err := checkLocal(c.Request()); err != nil {
-				return layout.Refuse(http.StatusForbidden, err.Error()+"; to serve other machines, start it with --operator name:password")
-			}
-			layout.SetPerson(c, layout.Person{Role: Operator})
-		case c.Path() != "/healthz":
-			name, password, _ := c.Request().BasicAuth()
-			role := a.roleOf(name, password)
-			if role == layout.Nobody {
-				c.Response().Header().Set(echo.HeaderWWWAuthenticate, basicChallenge)
-				return layout.Refuse(http.StatusUnauthorized, "sign in with a viewer's or an operator's name and password")
-			}
-			layout.SetPerson(c, layout.Person{Name: name, Role: role})
+		person, err := a.identify(c)
+		if err != nil {
+			return err
 		}
+		layout.SetPerson(c, person)
 		return next(c)
 	}
 }
 
+func (a *Access) identify(c echo.Context) (nobody layout.Person, _ error) {
+	r := c.Request()
+	if !a.HasAccounts() || a.ConsoleOnly {
+		if err := checkLocal(r); err != nil {
+			return nobody, layout.Refuse(http.StatusForbidden, err.Error()+"; to serve other machines, start it with --operator name:password")
+		}
+		if !a.ConsoleOnly || !strings.HasPrefix(c.Path(), view.ConsoleSection.Path) { // the route's pattern, however the request spelt it
+			return layout.Person{Role: Operator}, nil
+		}
+	}
+	if c.Path() == "/healthz" {
+		return nobody, nil
+	}
+	if !a.answersAs(hostOf(r)) {
+		return nobody, layout.Refuse(http.StatusForbidden, "this server does not answer under that name; add it to --allowed-hosts")
+	}
+	name, password, _ := r.BasicAuth()
+	if role := a.roleOf(name, password); role != layout.Nobody {
+		return layout.Person{Name: name, Role: role}, nil
+	}
+	c.Response().Header().Set(echo.HeaderWWWAuthenticate, basicChallenge)
+	if a.ConsoleOnly {
+		return nobody, layout.Refuse(http.StatusUnauthorized, "sign in with the name and password that jobsafety serve printed when it started")
+	}
+	return nobody, layout.Refuse(http.StatusUnauthorized, "sign in with a viewer's or an operator's name and password")
+}
+
+func (a *Access) answersAs(host string) bool {
+	return len(a.Hosts) == 0 || IsLoopback(host) || slices.ContainsFunc(a.Hosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
+}
+
+func hostOf(r *http.Request) string { return (&url.URL{Host: r.Host}).Hostname() }
+
 // checkLocal keeps a proxy, or a page that has rebound its DNS name, from passing for the local user.
 func checkLocal(r *http.Request) error {
-	if !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
+	if !IsLoopback(hostOf(r)) {
 		return errors.New("without credentials this server answers only as localhost")
 	}
 	for header := range r.Header {

@@ -53,6 +53,9 @@ func New(config Config) *layout.Server {
 	})
 	reading.Add(server, labRoutes.Site)
 	consoleroutes.Add(server, view.ConsoleSection.Path, config.Console)
+	if !config.Gate.LabOn() { // in place of the overview
+		server.Get("/", func(c echo.Context) error { return c.Redirect(http.StatusFound, view.ConsoleSection.Path) })
+	}
 	if config.Gate.Open() {
 		drillroutes.Add(server, config.Drills)
 	}

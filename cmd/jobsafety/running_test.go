@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -21,6 +22,7 @@ type running struct {
 	args           []string
 	stdout, stderr output
 	process        *os.Process // nil in this process
+	host           string      // for the Host header, if not the URL's
 	ctrlC          func()
 	done           chan struct{}
 	status         int // read it after done
@@ -107,12 +109,20 @@ func (c *running) ready() *running {
 	return c
 }
 
+// printedAccount is the "name:password" that serve made up, or "".
+func (c *running) printedAccount() string {
+	if found := regexp.MustCompile(`Sign in .*as (\w+), with the password (\w+)\n`).FindStringSubmatch(c.stderr.String()); found != nil {
+		return found[1] + ":" + found[2]
+	}
+	return ""
+}
+
 // expectStatus sends "METHOD /path" as "name:password", or as nobody, and returns the body.
 func (c *running) expectStatus(request, credential string, want int) string {
 	c.t.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	r := must(http.NewRequestWithContext(c.t.Context(), method, c.url()+path, http.NoBody))(c.t)
-	r.Close = true
+	r.Close, r.Host = true, c.host
 	if name, password, ok := strings.Cut(credential, ":"); ok {
 		r.SetBasicAuth(name, password)
 	}

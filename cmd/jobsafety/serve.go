@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"syscall"
@@ -31,10 +33,17 @@ const (
 type serveCommand struct {
 	Listen    string `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to listen (default ${default}). Anything but loopback needs credentials."`
 	Scenarios string `placeholder:"DIR" help:"Add the .yaml and .yml files in this folder to the scenarios."`
+
+	RandomPassword bool     `help:"If no account is given, make one for an operator, and print its password."`
+	AllowedHosts   []string `placeholder:"LIST" help:"With accounts, answer only under these host names and loopback's. The default is any name."`
 }
 
 func (c serveCommand) Run(ctx context.Context, p process) error {
 	config, err := c.configure(p)
+	if err != nil {
+		return err
+	}
+	signIn, err := c.guard(p, &config)
 	if err != nil {
 		return err
 	}
@@ -74,7 +83,7 @@ func (c serveCommand) Run(ctx context.Context, p process) error {
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	announce(p, config.Gate, listener.Addr())
+	announce(p, config.Gate, signIn, listener.Addr())
 
 	select {
 	case err := <-failed:
@@ -103,7 +112,7 @@ func (c serveCommand) configure(p process) (config handlers.Config, err error) {
 		}{
 			{"--database-url", p.DatabaseURL != ""},
 			{"--redis-url", p.RedisURL != ""},
-			{"credentials (--operator or --viewer)", config.Access.HasAccounts()},
+			{"credentials (--operator or --viewer)", config.Access.HasAccounts() || c.RandomPassword},
 		} {
 			if !need.given {
 				missing = append(missing, need.flag)
@@ -117,6 +126,27 @@ func (c serveCommand) configure(p process) (config handlers.Config, err error) {
 	return config, err
 }
 
+// guard makes up an account where one is needed and none is given, and returns how to sign in with it.
+// A given database is a service's, whose effects and errors are not for every user of this machine.
+func (c serveCommand) guard(p process, config *handlers.Config) (signIn string, _ error) {
+	access := &config.Access
+	for _, host := range c.AllowedHosts {
+		named, err := url.Parse("//" + strings.TrimSpace(host))
+		if err != nil || named.Hostname() == "" || named.Path != "" {
+			return "", fmt.Errorf("--allowed-hosts: %s is not a host name, such as lab.example.com", input.Quote(host))
+		}
+		access.Hosts = append(access.Hosts, named.Hostname())
+	}
+	if access.HasAccounts() || !c.RandomPassword && p.DatabaseURL == "" {
+		return "", nil
+	}
+	password, where := rand.Text(), "Sign in"
+	if access.ConsoleOnly = !c.RandomPassword; access.ConsoleOnly {
+		where = "Sign in to the console"
+	}
+	return where + " as operator, with the password " + password + "\n", access.Add(handlers.Operator, "operator:"+password)
+}
+
 func (c serveCommand) listen(ctx context.Context, access handlers.Access) (net.Listener, error) {
 	address := c.Listen
 	if _, err := strconv.ParseUint(address, 10, 16); err == nil {
@@ -126,7 +156,7 @@ func (c serveCommand) listen(ctx context.Context, access handlers.Access) (net.L
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return nil, fmt.Errorf("--listen %s is not HOST:PORT, such as 127.0.0.1:8080", input.Quote(c.Listen))
 	}
-	if !access.HasAccounts() && !handlers.IsLoopback(host) {
+	if (!access.HasAccounts() || access.ConsoleOnly) && !handlers.IsLoopback(host) {
 		return nil, fmt.Errorf("--listen %s would let other machines in; add --operator name:password, or listen on 127.0.0.1", c.Listen)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
@@ -136,12 +166,13 @@ func (c serveCommand) listen(ctx context.Context, access handlers.Access) (net.L
 	return listener, err
 }
 
-func announce(p process, allowed gate.Gate, address net.Addr) {
+func announce(p process, allowed gate.Gate, signIn string, address net.Addr) {
 	if err := allowed.Admit(gate.Unsafe); err != nil {
 		fmt.Fprintf(p.stderr, "The dashboard is ready. Ctrl-C stops it.\nNote that %v.\n", err)
 	} else {
 		fmt.Fprintln(p.stderr, "The dashboard is ready, with SAFE and UNSAFE runs. Ctrl-C stops it.")
 	}
+	fmt.Fprint(p.stderr, signIn)
 	host, port, _ := net.SplitHostPort(address.String())
 	if net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"

@@ -3,6 +3,7 @@ package main
 import (
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -62,10 +63,47 @@ func TestTakenPortIsNamedBeforeAnyServerStarts(t *testing.T) {
 	}
 }
 
-func TestServeMigratesOnlyTheLabAndMigrateOnlyProduction(t *testing.T) {
+func TestOnAGivenDatabaseTheConsoleNeedsThePrintedPassword(t *testing.T) {
+	t.Parallel()
+	shared := servertest.Shared(t)
+	serve := append(at(shared.DatabaseURL, shared.RedisURL), "serve", anyPort)
+	server, other := begin(t, serve...).ready(), begin(t, serve...).ready()
+	for _, request := range []string{"GET /console", "GET /console/", "GET /console/outbox", "GET /console/audit", "HEAD /console/executions"} {
+		server.expectStatus(request, "", http.StatusUnauthorized)
+		server.expectStatus(request, other.printedAccount(), http.StatusUnauthorized)
+	}
+	expectPhrases(t, "the console", server.expectStatus("GET /console", server.printedAccount(), http.StatusOK), "operator")
+	for _, request := range []string{"GET /", "GET /flow", safeRun, "GET /metrics", "GET /healthz"} {
+		server.expectStatus(request, "", http.StatusOK)
+	}
+}
+
+func TestProdOpensOnTheConsole(t *testing.T) {
+	t.Parallel()
+	shared := servertest.Shared(t)
+	server := begin(t, append(at(shared.DatabaseURL, shared.RedisURL), "serve", anyPort, "--profile=prod", "--random-password")...).ready()
+	server.expectStatus("GET /problem", "", http.StatusUnauthorized)
+	title := func(request string) string {
+		return regexp.MustCompile(`<title>.*</title>`).FindString(server.expectStatus(request, server.printedAccount(), http.StatusOK))
+	}
+	if first, console := title("GET /"), title("GET /console"); first != console || first == "" {
+		t.Errorf("the first page is %q, and the console %q", first, console)
+	}
+}
+
+func TestMigrateNeedsToBeToldWhichDatabase(t *testing.T) {
+	t.Setenv("DATABASE_URL", "postgres:///db?host="+t.TempDir())
+	t.Setenv("JOBSAFETY_DATABASE_URL", "")
+	for _, args := range [][]string{{"migrate"}, {"migrate", "--database-url="}, {"migrate", "--data-dir="}} {
+		jobsafety(t, args...).expectFailure("--database-url", "--data-dir")
+	}
+	jobsafety(t, "migrate", "--print").expect(0, "CREATE SCHEMA jobsafety")
+}
+
+func TestOnlyARunCreatesTheLabsTablesAndOnlyMigrateProductions(t *testing.T) {
+	t.Parallel()
 	servers := servertest.Private(t)
-	t.Setenv("JOBSAFETY_DATABASE_URL", servers.DatabaseURL)
-	t.Setenv("JOBSAFETY_REDIS_URL", servers.RedisURL)
+	given := at(servers.DatabaseURL, servers.RedisURL)
 	conn := must(pgx.Connect(t.Context(), servers.DatabaseURL))(t)
 	defer conn.Close(t.Context())
 	expectSchemas := func(after, want string) {
@@ -77,13 +115,19 @@ func TestServeMigratesOnlyTheLabAndMigrateOnlyProduction(t *testing.T) {
 		}
 	}
 
-	jobsafety(t, "serve", anyPort, "--profile=prod", "--viewer=vera:s3cret").expect(0, "http://")
+	jobsafetyAt(t, given, "serve", anyPort, "--profile=prod", "--viewer=vera:s3cret").expect(0, "http://")
 	expectSchemas("serve under prod", "")
-	jobsafety(t, "serve", anyPort).expect(0, "http://")
-	expectSchemas("serve", "jobsafety_lab")
+	server := begin(t, append(given, "serve", anyPort)...).ready()
+	for _, request := range []string{"GET /", "GET /flow", "GET /console", "GET /metrics"} {
+		server.expectStatus(request, server.printedAccount(), http.StatusOK)
+	}
+	expectSchemas("serve", "")
+	server.expectStatus(safeRun, "", http.StatusOK)
+	expectSchemas("a run", "jobsafety_lab")
+	server.interrupt()
 	must(conn.Exec(t.Context(), `DROP SCHEMA jobsafety_lab CASCADE`))(t)
 	for range 2 {
-		jobsafety(t, "migrate", "--profile=prod").expect(0, "up to date")
+		jobsafetyAt(t, given, "migrate", "--profile=prod").expect(0, "up to date")
 		expectSchemas("migrate", "jobsafety")
 	}
 }

@@ -62,7 +62,7 @@ func expectConsoleShowsALease(t *testing.T, server *running, databaseURL string,
 	client := must(jobs.New(pool, rdb, jobs.Config{Logger: slog.New(slog.DiscardHandler), Jobs: []jobs.Job{{
 		Name: "close-day", Resource: "ledger",
 		Work: func(context.Context, *jobs.Run) error {
-			expectPhrases(t, "the console", server.expectStatus("GET /console/resources", "", http.StatusOK), "left unless renewed")
+			expectPhrases(t, "the console", server.expectStatus("GET /console/resources", server.printedAccount(), http.StatusOK), "left unless renewed")
 			return nil
 		},
 	}}}))(t)
@@ -92,10 +92,10 @@ func TestTheCommandOnSentinelOverTLS(t *testing.T) {
 	mixedUp.Password = group.SentinelPassword
 	for address, cause := range map[string]string{
 		site.URL("", "", group.Replica):                                    "this is a replica",
-		mixedUp.URL("", "", group.Sentinels[0]):                            "this is a Sentinel, so write rediss+sentinel://",
-		strings.Replace(group.URL(), "/"+topology.MasterName, "/other", 1): `knows no master named "other"`,
+		mixedUp.URL("", "", group.Sentinels[0]):                            "mode is sentinel, so write rediss+sentinel://",
+		strings.Replace(group.URL(), "/"+topology.MasterName, "/other", 1): "leads to no master",
 		site.URL("+sentinel", "/"+topology.MasterName, group.Sentinels...): "sentinel_password",
-		mixedUp.URL("+sentinel", "/"+topology.MasterName, group.Sentinels...) + "&sentinel_password=" + url.QueryEscape(group.SentinelPassword): "not the master that it names: WRONGPASS",
+		mixedUp.URL("+sentinel", "/"+topology.MasterName, group.Sentinels...) + "&sentinel_password=" + url.QueryEscape(group.SentinelPassword): "no master that does: WRONGPASS",
 	} {
 		jobsafetyAt(t, at(database, address), "run", "lease-overrun").expectFailure(cause)
 	}
@@ -141,7 +141,7 @@ func TestTheCommandOnAClusterOverTLS(t *testing.T) {
 	servers := at(database, cluster.URL())
 	expectLabWorks(t, servers, cluster.Nodes...)
 	jobsafetyAt(t, at(database, site.URL("", "/1", cluster.Nodes[0])), "run", "lease-overrun").
-		expectFailure("this is a node of a cluster, so write rediss+cluster://")
+		expectFailure("mode is cluster, so write rediss+cluster://")
 
 	// The URL need not name the node that evicts.
 	evicting := cluster.Nodes[2]
@@ -180,7 +180,7 @@ func TestTheCommandOnValkeyAsAnACLUser(t *testing.T) {
 	expectPhrases(t, "the overview", server.expectStatus("GET /", "", http.StatusOK), node.Info("Server", "valkey_version")+" (Valkey)")
 
 	jobsafetyAt(t, at(servertest.Shared(t).DatabaseURL, site.URL("+cluster", "", node)), "run", "lease-overrun").
-		expectFailure("neither a Sentinel nor a node of a cluster, so write redis://")
+		expectFailure("mode is standalone, so write redis://")
 }
 
 func TestTheCommandVerifiesBothServersOverTLS(t *testing.T) {
@@ -197,10 +197,10 @@ func TestTheCommandVerifiesBothServersOverTLS(t *testing.T) {
 	withoutClient := func(text string) string { return swap(swap(text, site.TLS.Cert, ""), site.TLS.Key, "") }
 	plain, _, _ := strings.Cut(strings.Replace(address, "rediss", "redis", 1), "?")
 	for _, c := range []struct{ database, redis, cause string }{
-		{database, swap(address, site.TLS.CA, stranger.CA), "unknown authority; give the authority"},
+		{database, swap(address, site.TLS.CA, stranger.CA), "unknown authority"},
 		{database, address + "&tls_server_name=other.invalid", "not other.invalid"},
-		{database, withoutClient(address), "may want a client certificate"},
-		{database, plain, "begin the URL with rediss"},
+		{database, withoutClient(address), "cannot use the configured Redis"},
+		{database, plain, "cannot use the configured Redis"},
 		{swap(database, site.TLS.CA, stranger.CA), address, "unknown authority"},
 		{swap(database, site.TLS.CA, site.TLS.CA+".gone"), address, "ca.pem.gone: no such file"},
 		{swap(database, site.TLS.Key, stranger.Key), address, "a certificate and its key"},

@@ -33,6 +33,9 @@ func TestBadUsageIsNamedBeforeAnyServerStarts(t *testing.T) {
 		"serve --listen=0 --operator=":        "--operator is empty",
 		"serve --viewer vera":                 "--viewer: write name:password",
 		"serve --viewer a:x --operator a:y":   "one name is given twice",
+		"serve --allowed-hosts a/b":           "is not a host name",
+		"migrate --from 7":                    "--from needs --print",
+		"migrate --print --from 3":            "no schema version 3",
 		"migrate --profile prod":              "--database-url",
 	} {
 		if r := jobsafety(t, strings.Fields(line)...).expectFailure(cause); strings.Contains(r.stderr, "Starting") {
@@ -58,6 +61,7 @@ func TestErrorsRepeatNoSecret(t *testing.T) {
 		"serve --profile otto:s3cret",
 		"serve --listen otto:s3cret",
 		"serve --database-url user=otto password=s3cret",
+		"run --database-url user=otto password=s3cret",
 		"migrate postgres://otto:s3cret@localhost/db",
 		"run postgres://otto:s3cret@localhost/db",
 	} {

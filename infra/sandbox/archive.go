@@ -18,6 +18,9 @@ func (l *Lab) Keep(ctx context.Context, run stepper.RecentRun) error {
 	batch.Queue(asynchronousSQL)
 	batch.Queue(keepSQL, run.Scenario, string(run.Mode), int64(run.FirstToken), run.Expected, run.Final, string(run.Verdict), run.Without, KeptRuns)
 	_, err := watch(ctx, l, func(ctx context.Context) (struct{}, error) {
+		if err := l.schema.ensure(ctx); err != nil {
+			return struct{}{}, err
+		}
 		return struct{}{}, l.pool.SendBatch(ctx, batch).Close()
 	})
 	return err
@@ -26,6 +29,9 @@ func (l *Lab) Keep(ctx context.Context, run stepper.RecentRun) error {
 // Recent implements [stepper.Archive].
 func (l *Lab) Recent(ctx context.Context, limit int, modes ...gate.Mode) ([]stepper.RecentRun, error) {
 	return watch(ctx, l, func(ctx context.Context) (runs []stepper.RecentRun, err error) {
+		if exists, err := l.schema.exists(ctx); !exists || err != nil {
+			return nil, err
+		}
 		err = l.reader.SelectContext(ctx, &runs, recentSQL, modes, limit)
 		return runs, err
 	})

@@ -28,18 +28,19 @@ type footprint struct {
 
 // janitor keeps extending the expiry of this lab's sandboxes, and removes any lab's that have expired.
 type janitor struct {
-	pool  *pgxpool.Pool
-	redis redis.UniversalClient
-	every time.Duration
-	log   *slog.Logger
+	schema *labSchema
+	pool   *pgxpool.Pool
+	redis  redis.UniversalClient
+	every  time.Duration
+	log    *slog.Logger
 
 	mu     sync.Mutex
 	live   map[string]bool
 	broken []footprint // closed while a server was away
 }
 
-func newJanitor(pool *pgxpool.Pool, client redis.UniversalClient, every time.Duration, log *slog.Logger) *janitor {
-	return &janitor{pool: pool, redis: client, every: every, log: log, live: map[string]bool{}}
+func newJanitor(schema *labSchema, client redis.UniversalClient, every time.Duration, log *slog.Logger) *janitor {
+	return &janitor{schema: schema, pool: schema.pool, redis: client, every: every, log: log, live: map[string]bool{}}
 }
 
 func (j *janitor) grace() float64 { return (missedSweeps * j.every).Seconds() }
@@ -79,6 +80,9 @@ func (j *janitor) run(ctx context.Context) {
 func (j *janitor) sweep(ctx context.Context) error {
 	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), sweepLimit)
 	defer done()
+	if !j.schema.migrated.Load() {
+		return nil
+	}
 	j.mu.Lock()
 	live, broken := slices.Collect(maps.Keys(j.live)), slices.Clone(j.broken)
 	j.mu.Unlock()

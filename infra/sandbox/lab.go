@@ -26,7 +26,6 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/infra/backend"
-	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/provider"
 	"github.com/jobsafety/jobsafety/infra/sandbox/internal/traffic"
 )
@@ -44,6 +43,7 @@ const (
 type Lab struct {
 	backend   *backend.Backend
 	pool      *pgxpool.Pool
+	schema    *labSchema
 	reader    *sqlx.DB
 	redis     redis.UniversalClient
 	provider  *provider.Server
@@ -59,7 +59,7 @@ var (
 	_ stepper.Archive = (*Lab)(nil)
 )
 
-// Start migrates the lab's schema and starts its provider. The caller must Close the Lab.
+// Start starts the lab's provider, and creates no table. The caller must Close the Lab.
 func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, log *slog.Logger) (*Lab, error) {
 	config := servers.PoolConfig()
 	config.ConnConfig.Tracer, config.AfterConnect = traffic.Postgres{}, preferIndexes
@@ -67,8 +67,8 @@ func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, l
 	if err != nil {
 		return nil, err
 	}
-	l := &Lab{backend: servers, pool: pool}
-	err = postgres.Migrate(ctx, pool, postgres.Lab)
+	l := &Lab{backend: servers, pool: pool, schema: &labSchema{pool: pool}}
+	_, err = l.schema.exists(ctx)
 	if err == nil {
 		l.provider, err = provider.Start(ctx)
 	}
@@ -80,7 +80,7 @@ func Start(ctx context.Context, servers *backend.Backend, sweep time.Duration, l
 	l.redis = servers.NewRedis()
 	l.redis.AddHook(traffic.Redis{})
 	l.transport = &http.Transport{MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute}
-	l.janitor = newJanitor(pool, l.redis, sweep, log)
+	l.janitor = newJanitor(l.schema, l.redis, sweep, log)
 
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.background.Go(func() { l.janitor.run(ctx) })

@@ -58,6 +58,9 @@ type redisKey struct {
 
 // Open implements [lab.Worlds].
 func (l *Lab) Open(ctx context.Context, spec scenario.Spec) (lab.World, error) {
+	if _, err := watch(ctx, l, func(ctx context.Context) (struct{}, error) { return struct{}{}, l.schema.ensure(ctx) }); err != nil {
+		return nil, err
+	}
 	w := &world{
 		Spec: spec, host: l, namespace: strings.ToLower(rand.Text()[:12]),
 		authority: spec.Scenario.StartingAuthority(), actors: map[string]*actor{}, drawn: map[string]bool{},
