@@ -13,32 +13,34 @@ import (
 // Version returns Redis's version, or why the address cannot be used. One of its hosts answering is enough.
 // It dials afresh, because go-redis goes on refusing for a while after failed dials. ctx must have a deadline.
 func (a Address) Version(ctx context.Context) (string, error) {
+	ctx, done := context.WithCancel(ctx)
+	defer done()
 	type answer struct {
-		version string
-		err     error
+		host, version string
+		err           error
 	}
 	answers := make(chan answer, len(a.hosts))
 	for _, host := range a.hosts {
 		go func() {
 			version, err := a.ask(ctx, host)
-			if err != nil {
-				err = fmt.Errorf("%s: %w", host, err)
-			}
-			answers <- answer{version, err}
+			answers <- answer{host, version, err}
 		}()
 	}
 	var failures []error
 	for range a.hosts {
 		got := <-answers
-		if got.err == nil {
+		if got.err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", got.host, got.err))
+		} else if err := a.pingMaster(ctx, got.host); err != nil {
+			return "", fmt.Errorf("%s answers, but leads to no master that does: %w", got.host, err)
+		} else {
 			return got.version, nil
 		}
-		failures = append(failures, got.err)
 	}
 	return "", errors.Join(failures...)
 }
 
-// ask checks that one host is what the URL says, and that it leads to the keys.
+// ask checks that one host is what the URL says, and returns its version.
 func (a Address) ask(ctx context.Context, host string) (string, error) {
 	node := a.nodeClient(host)
 	defer node.Close()
@@ -58,10 +60,6 @@ func (a Address) ask(ctx context.Context, host string) (string, error) {
 		return "", errors.New("this is a replica, which takes no writes; name the master, or its Sentinels with redis+sentinel://")
 	case a.mode == cluster && strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:fail"):
 		return "", errors.New("some slots have no master")
-	case a.mode != standalone:
-		if err := a.pingMaster(ctx, host); err != nil {
-			return "", fmt.Errorf("it answers, but leads to no master that does: %w", err)
-		}
 	}
 	if says("server") == "valkey" {
 		return says("version") + " (Valkey)", nil
@@ -79,6 +77,7 @@ func (a Address) nodeClient(host string) *redis.Client {
 		o = redis.Options{Addr: host, TLSConfig: a.cluster.TLSConfig, Username: a.cluster.Username, Password: a.cluster.Password}
 	default:
 		o = *a.single
+		o.DB = 0 // it may turn out to be a server that has no SELECT
 	}
 	o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, -1, 1
 	return redis.NewClient(&o)
@@ -86,6 +85,9 @@ func (a Address) nodeClient(host string) *redis.Client {
 
 // pingMaster goes from host to where the keys are. On a cluster it is content with the master of one slot.
 func (a Address) pingMaster(ctx context.Context, host string) error {
+	if a.mode == standalone && a.single.DB == 0 {
+		return nil
+	}
 	a.hosts = []string{host}
 	client := a.NewClient()
 	defer client.Close()
