@@ -21,12 +21,14 @@ const namespaceLabel = "jobsafety_namespace"
 var (
 	serverUp   = gauge("jobsafety_server_up", "Whether the server answers.", "server")
 	readable   = gauge("jobsafety_schema_readable", "Whether this scrape could read the other gauges from the production schema.")
+	replicas   = gauge("jobsafety_replicas", "Replicas of the namespace whose heartbeat is current.", namespaceLabel)
+	lastLost   = gauge("jobsafety_last_lost_tick_timestamp_seconds", "When a tick was last stored as missed or given up; 0 is never.", namespaceLabel, "job_name")
 	overdue    = gauge("jobsafety_overdue_ticks", "Schedules with a tick that is unsettled after a minute.", namespaceLabel, "job_name")
 	tickAge    = gauge("jobsafety_oldest_due_tick_age_seconds", "Age of the oldest tick that is due and unsettled.", namespaceLabel, "job_name")
 	open       = gauge("jobsafety_open_effects", "Effects that are not final.", namespaceLabel, "provider")
 	inReview   = gauge("jobsafety_effects_in_review", "Effects that wait for an operator.", namespaceLabel, "provider")
 	effectAge  = gauge("jobsafety_oldest_open_effect_age_seconds", "Age of the oldest effect that is not final.", namespaceLabel, "provider")
-	everyGauge = []*prometheus.Desc{serverUp, readable, overdue, tickAge, open, inReview, effectAge}
+	everyGauge = []*prometheus.Desc{serverUp, readable, replicas, lastLost, overdue, tickAge, open, inReview, effectAge}
 )
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -76,7 +78,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			if err != nil {
 				return err
 			}
+			set(replicas, float64(backlog.Replicas), namespace)
 			for _, job := range backlog.Jobs {
+				set(lastLost, job.LastLost, namespace, job.Job)
 				set(overdue, float64(job.Overdue), namespace, job.Job)
 				set(tickAge, job.Oldest.Seconds(), namespace, job.Job)
 			}
