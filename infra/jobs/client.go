@@ -16,6 +16,7 @@ import (
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres/session"
 	"github.com/jobsafety/jobsafety/infra/internal/redislease"
+	"github.com/jobsafety/jobsafety/infra/internal/testseam"
 )
 
 // Migrate creates or upgrades the schema jobsafety. Any number of replicas may call it at once.
@@ -130,6 +131,9 @@ func (c *Client) wire(definitions []postgres.Definition) (*prepared, error) {
 			default:
 			}
 		},
+	}
+	if test, ok := c.redis.(*testseam.NoRedis); ok {
+		test.Adapt(&p.scheduler.Coordinator)
 	}
 	for _, d := range definitions {
 		if other, taken := p.scheduler.Jobs[d.Job]; taken {
