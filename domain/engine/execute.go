@@ -24,6 +24,7 @@ func (s *Scheduler[Tx]) execute(ctx context.Context, request Request, overran fu
 	job, began := s.Jobs[request.Job], time.Now()
 	request.Declared, request.Resource = job.Resource, TenantResource(job.Resource, request.Tenant)
 
+	ctx, endSpan := s.Trace(ctx, job.Name, request)
 	ctx, done := context.WithTimeoutCause(ctx, job.Timeout, timeoutError(job.Timeout))
 	e, releaseLeases, err := s.Coordinator.executeAndHold(ctx, request, func(inner context.Context, run *Run[Tx]) error {
 		defer whenDone(ctx, func() {
@@ -37,6 +38,7 @@ func (s *Scheduler[Tx]) execute(ctx context.Context, request Request, overran fu
 		}
 		return err
 	})
+	endSpan(e, err)
 	s.logEnd(ctx, job.Name, e, err)
 	s.Executed(job.Name, e, time.Since(began))
 	return e, func() { releaseLeases(); done() }, err

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// callbackLimit bounds the transaction of a callback.
-const callbackLimit = 5 * time.Second
+// CallbackLimit bounds the transaction of a callback.
+const CallbackLimit = 5 * time.Second
 
 // Relay makes attempts at one provider's effects. Any number may run at once.
 type Relay struct {
@@ -18,6 +18,8 @@ type Relay struct {
 	ClaimTTL    time.Duration // the calls of an attempt get half of it
 	MaxAttempts int           // after these an open effect goes to manual review
 	Backoff     Backoff
+	// Trace, if set, is called as an attempt begins, and its result as the attempt ends.
+	Trace func(context.Context, Attempt) (context.Context, func(Outcome))
 }
 
 // Backoff doubles a wait from First up to Limit.
@@ -53,7 +55,12 @@ func (r *Relay) reservation(count int) Reservation {
 }
 
 // attempt acts on a reservation that was asked for at the given time.
-func (r *Relay) attempt(ctx context.Context, attempt Attempt, asked time.Time) Report {
+func (r *Relay) attempt(ctx context.Context, attempt Attempt, asked time.Time) (report Report) {
+	if r.Trace != nil {
+		var end func(Outcome)
+		ctx, end = r.Trace(ctx, attempt)
+		defer func() { end(report.Outcome) }()
+	}
 	provider := &caller{provider: r.Provider, attempt: attempt, lastStart: asked.Add(r.ClaimTTL / 2)}
 	deadline := time.Now().Add(r.ClaimTTL / 2)
 	if latest := asked.Add(r.ClaimTTL * 3 / 4); latest.Before(deadline) {
@@ -162,7 +169,7 @@ func (r *Relay) conclude(ctx context.Context, report Report) Report {
 	if confirmed := outcome.State == EffectConfirmed; !outcome.State.Final() || confirmed && !attempt.OnReceipt || !confirmed && !attempt.OnDeclined {
 		return report
 	}
-	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), callbackLimit)
+	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), CallbackLimit)
 	defer done()
 	stored, err := r.Outbox.Conclude(ctx, report)
 	if err == nil {

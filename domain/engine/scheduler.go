@@ -31,6 +31,7 @@ type Scheduler[Tx any] struct {
 	PollInterval time.Duration
 
 	Log       *slog.Logger
+	Trace     func(ctx context.Context, job string, r Request) (_ context.Context, end func(Execution, error))
 	Executed  func(job string, e Execution, took time.Duration)
 	Settled   func(job string, outcome TickOutcome, ticks int)
 	TookOver  func(job string)

@@ -34,6 +34,7 @@ type Client struct {
 	redis   redis.UniversalClient
 	store   *postgres.Store
 	metrics *metrics
+	tracing tracing
 	jobs    map[string]resolvedJob // by name
 
 	prepared atomic.Pointer[prepared]
@@ -64,7 +65,7 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, config Config) (*Client,
 	}
 
 	c.store.Routes = config.routes()
-	c.metrics = newMetrics(c)
+	c.metrics, c.tracing = newMetrics(c), newTracing(config.Namespace)
 	if config.Metrics != nil {
 		if err := config.Metrics.Register(c.metrics); err != nil {
 			return nil, fmt.Errorf("jobs: register the metrics; clients of one namespace each need their own registry: %w", err)
@@ -124,7 +125,7 @@ func (c *Client) wire(definitions []postgres.Definition) (*prepared, error) {
 		},
 		Queue: postgres.NewTickQueue(p.replica, time.Second+2*config.PollInterval),
 		Jobs:  map[string]engine.Job[*postgres.Tx]{}, MaxJobs: config.MaxJobs, PollInterval: config.PollInterval,
-		Log: config.Logger, Executed: c.metrics.executed, Settled: c.metrics.settled, TookOver: c.metrics.tookOver,
+		Log: config.Logger, Trace: c.tracing.execution, Executed: c.metrics.executed, Settled: c.metrics.settled, TookOver: c.metrics.tookOver,
 		Unplanned: func() {
 			select {
 			case p.unplanned <- struct{}{}:

@@ -53,8 +53,8 @@ func (c *Client) relay(name string) *engine.Relay {
 	outbox, retry := c.store.Outbox(name), c.config.EffectRetry
 	outbox.Callback, outbox.Region, outbox.Version = c.callback, c.config.Region, c.config.Version
 	return &engine.Relay{
-		Outbox: outbox, Provider: newPort(c.config.Providers[name]), ClaimTTL: 2 * c.config.ProviderTimeout,
-		MaxAttempts: retry.MaxAttempts, Backoff: engine.Backoff{First: retry.Backoff, Limit: retry.MaxBackoff},
+		Outbox: tracedOutbox{outbox, c.tracing}, Provider: newPort(c.config.Providers[name]), ClaimTTL: 2 * c.config.ProviderTimeout,
+		MaxAttempts: retry.MaxAttempts, Backoff: engine.Backoff{First: retry.Backoff, Limit: retry.MaxBackoff}, Trace: c.tracing.delivery,
 	}
 }
 

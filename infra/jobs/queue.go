@@ -37,7 +37,7 @@ func (c *Client) QueueSQL(tx interface {
 
 // Enqueue adds an effect to the outbox. [ErrKeyConflict] aborts the transaction, as a violated constraint would.
 func (q Queue) Enqueue(ctx context.Context, effect Effect) error {
-	encoded, err := q.client.encode(effect)
+	encoded, err := q.client.encode(ctx, effect)
 	if err == nil {
 		err = q.client.store.Enqueue(ctx, q.db, encoded)
 	}

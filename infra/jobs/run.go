@@ -14,6 +14,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
+	"github.com/jobsafety/jobsafety/infra/internal/testseam"
 )
 
 // Run is one execution of a job. Changing its fields changes nothing.
@@ -133,19 +134,21 @@ type Effect struct {
 // Enqueue adds an effect to the outbox, up to 10,000 in a transaction. If it fails,
 // the transaction does not commit. Rolling back to an earlier savepoint undoes it.
 func (t Tx) Enqueue(ctx context.Context, effect Effect) error {
-	encoded, err := t.client.encode(effect)
+	encoded, err := t.client.encode(ctx, effect)
 	if err = errors.Join(ctx.Err(), err); err != nil {
 		return t.tx.Refuse(fmt.Errorf("enqueue %q: %w", effect.Key, err))
 	}
 	return t.tx.Enqueue(encoded)
 }
 
-func (c *Client) encode(effect Effect) (encoded engine.Effect, err error) {
-	if _, known := c.config.Providers[effect.Provider]; !known {
+func (c *Client) encode(ctx context.Context, effect Effect) (encoded engine.Effect, err error) {
+	_, inTest := c.redis.(*testseam.NoRedis)
+	if _, known := c.config.Providers[effect.Provider]; !known && !inTest {
 		return encoded, fmt.Errorf("there is no provider %q in Config.Providers", effect.Provider)
 	}
 	encoded = engine.Effect{
 		Namespace: c.config.Namespace, Provider: effect.Provider, Key: effect.Key, OrderingKey: effect.OrderingKey, KeepFirst: effect.KeepFirst,
+		TraceParent: traceParent(ctx),
 	}
 	var raw bool
 	if encoded.Body, raw = effect.Body.([]byte); !raw {

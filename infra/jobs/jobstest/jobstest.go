@@ -21,7 +21,7 @@ import (
 )
 
 // maxInterruptions stops a job that starts from the beginning every time.
-const maxInterruptions = 1000
+const maxInterruptions = 200
 
 // Options chooses what a job runs for. The zero value is a trigger with a new key, at the present time.
 type Options struct {
@@ -34,7 +34,7 @@ type Options struct {
 	// Checkpoint is what the job finds, as if an earlier execution had committed it.
 	Checkpoint []byte
 	// Interrupt has each execution lose its claim after one batch, as it would to a successor.
-	// Work is then called anew, up to 1,000 times, and must go on from its checkpoint.
+	// Work is then called anew, up to 200 times, and must go on from its checkpoint.
 	Interrupt bool
 }
 

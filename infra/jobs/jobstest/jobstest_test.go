@@ -2,6 +2,7 @@ package jobstest_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -38,7 +39,7 @@ func newLedger(t *testing.T) ledger {
 	pool, err := pgxpool.New(t.Context(), servertest.Shared(t).DatabaseURL)
 	et.Must(t, err)
 	t.Cleanup(pool.Close)
-	l := ledger{pool, t, fmt.Sprint("ledger_", time.Now().UnixNano(), len(t.Name()))}
+	l := ledger{pool, t, "ledger_" + rand.Text()}
 	_, err = pool.Exec(t.Context(), `CREATE TABLE `+l.table+` (id serial, entry text)`)
 	et.Must(t, err)
 	return l
