@@ -23,14 +23,14 @@ import (
 	"github.com/jobsafety/jobsafety/handlers/layout"
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/consolestore"
+	"github.com/jobsafety/jobsafety/infra/drillrun"
 	"github.com/jobsafety/jobsafety/infra/localserver"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
-	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
 func TestMain(m *testing.M) {
-	drill.WorkIfAsked()
+	drillrun.WorkIfAsked()
 	logging.Disable()
 	os.Exit(servertest.Main(m))
 }
@@ -88,7 +88,7 @@ func start(t *testing.T, s settings) *dashboard {
 	d.worlds = &watchedWorlds{real: sandboxes}
 	stepper := stepper.New(d.worlds, sandboxes, config.Gate, limits, config.Log)
 	explorer := explore.New(d.worlds, config.Gate)
-	drills := drill.NewRunner(config.Gate, d.log)
+	drills := drillrun.NewRunner(config.Gate, d.log)
 	production := must(consolestore.Open(t.Context(), servers))(t)
 	config.Health, config.Console, config.Metrics = servers.Health, production, production.Metrics(config.Log)
 	if config.Gate.LabOn() { // the command has no lab under prod, so no route may reach for one

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/drill"
 	"github.com/jobsafety/jobsafety/domain/invariant"
-	drills "github.com/jobsafety/jobsafety/infra/sandbox/drill"
+	"github.com/jobsafety/jobsafety/infra/drillrun"
 	"github.com/jobsafety/jobsafety/views/terminal"
 )
 
@@ -34,7 +34,7 @@ func (c drillCommand) Run(ctx context.Context, p process) error {
 	}
 	fmt.Fprintf(p.stderr, "Drilling %d %s workers for %s, with seed %d\n", options.Workers, options.Mode, drill.DurationText(options.Duration), options.Seed)
 
-	runner := drills.NewRunner(gate, p.stderr)
+	runner := drillrun.NewRunner(gate, p.stderr)
 	defer runner.Close()
 	if err := runner.Start(options); err != nil {
 		return err
@@ -47,7 +47,7 @@ func (c drillCommand) Run(ctx context.Context, p process) error {
 }
 
 // followDrill reports progress until the drill ends. After Ctrl-C, what has happened is still worth judging.
-func followDrill(ctx context.Context, p process, runner *drills.Runner) drill.Status {
+func followDrill(ctx context.Context, p process, runner *drillrun.Runner) drill.Status {
 	for interrupted := ctx.Done(); ; {
 		select {
 		case <-runner.Done():

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -120,7 +121,6 @@ func seedThatSparesLeases() int64 {
 	}
 }
 
-// Workers inherit serve's stderr, and wait returns only once nobody holds that open.
 func TestNoWorkerOutlivesServeEvenFrozen(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
@@ -130,10 +130,13 @@ func TestNoWorkerOutlivesServeEvenFrozen(t *testing.T) {
 			servertest.Eventually(t, "the drill", func() bool {
 				return strings.Contains(server.expectStatus("GET /unsafe/drill", "", http.StatusOK), ">Running<")
 			})
-			expectPhrases(t, "the page", server.submit("/unsafe/drill/worker", "worker=1&do=freeze"), "process-frozen")
+			page := server.submit("/unsafe/drill/worker", "worker=1&do=freeze")
+			expectPhrases(t, "the page", page, "process-frozen")
+			frozen := must(strconv.Atoi(regexp.MustCompile(`class="pid">\s*(\d+)`).FindStringSubmatch(page)[1]))(t)
 
 			check(t, server.process.Signal(signal))
 			server.wait()
+			servertest.Eventually(t, "the frozen worker to go", func() bool { return syscall.Kill(frozen, 0) != nil })
 			servertest.Eventually(t, "the servers to go", func() bool { return !m.hasServers() })
 		})
 	}
@@ -150,7 +153,7 @@ func (c *running) submit(path, form string) string {
 }
 
 func TestSafeWorkersHaveOnlyThePublicPackage(t *testing.T) {
-	const internal = "infra/sandbox/drill/internal/"
+	const internal = "infra/drillrun/internal/"
 	allowed := []string{"infra/jobs", internal + "fenced", internal + "load", internal + "wire"}
 	for _, dir := range allowed[1:] {
 		for name, source := range productFiles(t, dir) {

@@ -15,8 +15,8 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/jobsafety/jobsafety/infra/drillrun"
 	workers "github.com/jobsafety/jobsafety/infra/harness/process"
-	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 )
 
 // Exit statuses.
@@ -50,7 +50,7 @@ type process struct {
 }
 
 func main() {
-	drill.WorkIfAsked()
+	drillrun.WorkIfAsked()
 	workers.SuperviseIfAsked()
 	logging.Disable() // go-redis would print each failed dial; the dashboard reports an outage itself
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -11,8 +11,8 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/jobsafety/jobsafety/infra/drillrun"
 	workers "github.com/jobsafety/jobsafety/infra/harness/process"
-	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
@@ -20,7 +20,7 @@ import (
 var scratch string
 
 func TestMain(m *testing.M) {
-	drill.WorkIfAsked()
+	drillrun.WorkIfAsked()
 	workers.SuperviseIfAsked()
 	logging.Disable() // as main does
 	var err error

@@ -18,7 +18,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/consolestore"
-	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
+	"github.com/jobsafety/jobsafety/infra/drillrun"
 )
 
 // Limits on the HTTP server.
@@ -68,7 +68,7 @@ func (c serveCommand) Run(ctx context.Context, p process) error {
 	defer production.Close()
 	config.Console, config.Metrics = production, production.Metrics(p.log)
 
-	drills := drill.NewRunner(config.Gate, p.stderr)
+	drills := drillrun.NewRunner(config.Gate, p.stderr)
 	defer drills.Close()
 	config.Drills = drills
 

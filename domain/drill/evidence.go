@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
+	"github.com/jobsafety/jobsafety/domain/invariant"
 )
 
 // Evidence is what a drill leaves behind.
@@ -14,9 +15,13 @@ type Evidence struct {
 	Outbox   map[string]engine.EffectState // by the effect's key
 	Ledger   []string                      // the key of each effect that was applied, as often as it was
 
+	// The engine's own records. UNSAFE workers leave none.
+	Recorded   map[string]int     // the parts of each request that have committed
+	Executions map[Execution]bool // those that committed something
+
 	// The attempts that were told that they had committed, and those that were told that they had not.
-	Acknowledged, Denied       []string
-	StaleRejected, StaleCutOff int
+	Acknowledged, Denied                          []string
+	StaleRejected, StaleCutOff, AuthorityRejected int
 
 	Elapsed      time.Duration
 	StoppedEarly bool
@@ -28,10 +33,20 @@ type Evidence struct {
 // Row is what a commit wrote beside its counter, in the same statement.
 type Row struct {
 	Attempt, Worker string
-	Request         string // the job and its tick or trigger key
+	Request         string // the job, its tenant, and its tick or trigger key
+	Part            int    // from 0; a request in batches has several
 	Effect          string // the key of the effect that it asked for, or ""
 	Careful         bool   // that effect is for the provider that deduplicates
 	Counter         int
-	Read, Wrote     int // the counter's versions
-	Token           engine.Token
+	Read, Wrote     int          // the counter's versions
+	Token           engine.Token // 0 if its worker has none
+
+	Believed engine.Authority    // when it read
+	Current  invariant.Authority // when it committed
+}
+
+// Execution identifies one in the engine's history.
+type Execution struct {
+	Request string
+	Token   engine.Token
 }

@@ -21,10 +21,15 @@ const (
 	CutRedis            Kind = "CUT_REDIS"
 	CutPostgres         Kind = "CUT_POSTGRES"
 	CutProvider         Kind = "CUT_PROVIDER"
+	SilenceRedis        Kind = "SILENCE_REDIS"
+	SilencePostgres     Kind = "SILENCE_POSTGRES"
+	SilenceProvider     Kind = "SILENCE_PROVIDER"
 	LoseRedisReply      Kind = "LOSE_REDIS_REPLY"
 	LoseCommitReply     Kind = "LOSE_COMMIT_REPLY"
 	LoseProviderReply   Kind = "LOSE_PROVIDER_REPLY"
 	DelayCommit         Kind = "DELAY_COMMIT"
+	RemoveTenant        Kind = "REMOVE_TENANT"
+	ExcludeVersion      Kind = "EXCLUDE_VERSION"
 	FlushRedis          Kind = "FLUSH_REDIS"
 	KillRedis           Kind = "KILL_REDIS"
 	CrashPostgres       Kind = "CRASH_POSTGRES"
@@ -61,10 +66,15 @@ func Kinds() []Description {
 		{CutRedis, "Cut off from Redis", false, aroundLease},
 		{CutPostgres, "Cut off from PostgreSQL", false, aroundLease},
 		{CutProvider, "Cut off from the provider", false, aroundLease},
+		{SilenceRedis, "Hearing nothing from Redis", false, pastLease},
+		{SilencePostgres, "Hearing nothing from PostgreSQL", false, pastLease},
+		{SilenceProvider, "Hearing nothing from the provider", false, pastLease},
 		{LoseRedisReply, "Lost a reply from Redis", false, span{}},
 		{LoseCommitReply, "Lost the reply to its COMMIT", false, span{}},
 		{LoseProviderReply, "Lost a reply from the provider", false, span{}},
 		{DelayCommit, "Disconnected, with its COMMIT arriving late", false, brief},
+		{RemoveTenant, "Its tenant removed between read and commit", false, brief},
+		{ExcludeVersion, "Its version excluded between read and commit", false, span{}},
 		{FlushRedis, "Redis flushed", true, span{}},
 		{KillRedis, "Redis killed and restarted", true, span{}},
 		{CrashPostgres, "PostgreSQL crashed and restarted", true, span{}},

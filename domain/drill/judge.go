@@ -13,12 +13,18 @@ import (
 // examples bounds the violations of one invariant that a report spells out.
 const examples = 3
 
+// Invariants are those that a drill judges. The other two need to know who held each lease at each moment,
+// which only the lab does. In their place, a drill has a doubt unless every counter commits again after the last fault.
+func Invariants() []invariant.Name {
+	return []invariant.Name{invariant.NoStaleWrite, invariant.CurrentAuthority, invariant.OncePerTick, invariant.AllOrNothing, invariant.EffectOnce}
+}
+
 // Judge never looks at the mode, and takes no word of the engine's for a commit or an applied effect.
 func Judge(options Options, e Evidence) Report {
 	j := judge{found: map[invariant.Name]int{}, Report: Report{
 		Mode: options.Mode, Seed: options.Seed, Workers: options.Workers,
 		Seconds: e.Elapsed.Round(100 * time.Millisecond).Seconds(), StoppedEarly: e.StoppedEarly, LeaseTTLSeconds: LeaseTTL.Seconds(),
-		Commits: len(e.Rows), StaleRejected: e.StaleRejected, StaleCutOff: e.StaleCutOff,
+		Commits: len(e.Rows), StaleRejected: e.StaleRejected, StaleCutOff: e.StaleCutOff, AuthorityRejected: e.AuthorityRejected, Invariants: Invariants(),
 		Faults: Tally{}, Takeover: distributions(e.Takeovers), TakeoverHistogram: histogram(e.Takeovers),
 		Doubts: append([]string{}, e.Doubts...), Violations: []invariant.Violation{},
 	}}
@@ -26,8 +32,9 @@ func Judge(options Options, e Evidence) Report {
 		j.Faults[d.Kind] = e.Faults[d.Kind]
 	}
 	for _, counter := range e.Counters {
-		j.counter(counter, e.Rows)
+		j.counter(counter, e)
 	}
+	j.records(e)
 	j.answers(e)
 	j.effects(e)
 
@@ -58,15 +65,15 @@ func (j *judge) addf(name invariant.Name, format string, args ...any) {
 }
 
 // counter judges one counter's commits. Its versions order them exactly, so they are the steps, and no clock is needed.
-func (j *judge) counter(counter Counter, rows []Row) {
+func (j *judge) counter(counter Counter, e Evidence) {
 	history := invariant.History{Executions: make([]invariant.Execution, 0, counter.Version)}
-	for _, row := range rows {
+	for _, row := range e.Rows {
 		if row.Counter == counter.Number {
 			history.Executions = append(history.Executions, invariant.Execution{
-				Worker: row.Worker, Request: row.Request, Token: row.Token,
+				Worker: row.Worker, Request: row.what(), Token: row.Token, Believed: row.Believed, Current: row.Current,
 				Read:      invariant.Moment{Order: 2*row.Read + 1, Step: row.Read},
 				Committed: invariant.Moment{Order: 2 * row.Wrote, Step: row.Wrote},
-				Stored:    invariant.Stored{Business: true, Checkpoint: true, Execution: true}, // answers checks this from outside
+				Stored:    e.stored(row),
 			})
 		}
 	}
@@ -80,10 +87,54 @@ func (j *judge) counter(counter Counter, rows []Row) {
 			j.DuplicateTicks++
 		case invariant.NoStaleWrite:
 			j.StaleWrites++
+		case invariant.CurrentAuthority:
+			j.UnauthorizedCommits++
 		default: // it is a violation all the same
 		}
 		v.Explanation = fmt.Sprintf("Counter %d: %s", counter.Number, v.Explanation)
 		j.add(v)
+	}
+}
+
+// what is what may commit once.
+func (r Row) what() string {
+	if r.Part == 0 {
+		return r.Request
+	}
+	return fmt.Sprintf("part %d of %s", r.Part+1, r.Request)
+}
+
+// stored looks for the engine's records of a row. A worker without a token has no engine, and so owes none.
+func (e Evidence) stored(row Row) invariant.Stored {
+	owed := row.Token != 0
+	s := invariant.Stored{
+		Business: true, Checkpoint: !owed || e.Recorded[row.Request] > row.Part, Execution: !owed || e.Executions[Execution{row.Request, row.Token}],
+	}
+	if owed && row.Effect != "" {
+		if s.EffectsAsked = 1; e.Outbox[row.Effect] != "" {
+			s.EffectsStored = 1
+		}
+	}
+	return s
+}
+
+// records looks the other way, for what the engine has stored without a row.
+func (j *judge) records(e Evidence) {
+	parts, effects := map[string]bool{}, map[string]bool{}
+	for _, row := range e.Rows {
+		parts[row.what()], effects[row.Effect] = true, true
+	}
+	for _, request := range slices.Sorted(maps.Keys(e.Recorded)) {
+		for part := range e.Recorded[request] {
+			if what := (Row{Request: request, Part: part}).what(); !parts[what] {
+				j.addf(invariant.AllOrNothing, "The engine has %s as committed, but it has no row.", what)
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(e.Outbox)) {
+		if !effects[key] {
+			j.addf(invariant.AllOrNothing, "The outbox has %s, but no row asked for it.", key)
+		}
 	}
 }
 

@@ -16,7 +16,8 @@ import (
 
 // sound is the evidence of n serial commits to one counter, each acknowledged and with an effect that was applied.
 func sound(n int) drill.Evidence {
-	e := drill.Evidence{Counters: []drill.Counter{{Number: 1, Value: n, Version: n}}, Outbox: map[string]engine.EffectState{}, StaleRejected: 1}
+	e := drill.Evidence{Counters: []drill.Counter{{Number: 1, Value: n, Version: n}}, StaleRejected: 1}
+	e.Outbox, e.Recorded, e.Executions = map[string]engine.EffectState{}, map[string]int{}, map[drill.Execution]bool{}
 	for i := range n {
 		attempt, key := fmt.Sprint("attempt-", i), fmt.Sprint("add/", i)
 		e.Rows = append(e.Rows, drill.Row{Attempt: attempt, Worker: "w", Request: key, Effect: key, Counter: 1, Read: i, Wrote: i + 1})
@@ -34,6 +35,38 @@ func TestEachHarmIsFoundAndCountedOnItsOwn(t *testing.T) {
 		"a stale write": {
 			func(e *drill.Evidence) { e.Rows[4].Read, e.Counters[0].Value = 1, 2 },
 			[]drill.Figure{{"Stale writes", 1}, {"Lost updates", 3}}, "read at step 1 and committed at step 5",
+		},
+		"a commit of a tenant that had been removed and added again": {
+			func(e *drill.Evidence) {
+				e.Rows[2].Believed, e.Rows[2].Current = engine.Authority{Tenant: "acme", Revision: 1}, invariant.Authority{Active: true, Revision: 3}
+			},
+			[]drill.Figure{{"Commits without authority", 1}}, "at revision 3, not 1",
+		},
+		"a commit below the minimum writer": {
+			func(e *drill.Evidence) {
+				e.Rows[2].Believed.Version, e.Rows[2].Current = 1, invariant.Authority{MinWriter: 2, CheckpointSchema: 2}
+			},
+			[]drill.Figure{{"Commits without authority", 1}}, "the minimum writer was v2",
+		},
+		"a batch that landed twice": {
+			func(e *drill.Evidence) {
+				e.Rows[1].Request, e.Rows[1].Part, e.Rows[2].Request, e.Rows[2].Part = "add/0", 1, "add/0", 1
+			},
+			[]drill.Figure{{"Duplicate ticks", 1}}, "committed part 2 of add/0 at step 3",
+		},
+		"a row without the engine's record": {
+			func(e *drill.Evidence) {
+				e.Rows[1].Token, e.Executions[drill.Execution{Request: "add/1", Token: 7}] = 7, true
+			},
+			nil, "without its checkpoint",
+		},
+		"a row without an execution": {
+			func(e *drill.Evidence) { e.Rows[1].Token, e.Recorded["add/1"] = 7, 1 },
+			nil, "without its execution row",
+		},
+		"a record without its row": {
+			func(e *drill.Evidence) { e.Recorded["add/1"] = 2 },
+			nil, "has part 2 of add/1 as committed",
 		},
 		"a counter that is behind its rows": {
 			func(e *drill.Evidence) { e.Counters[0].Value = 4 },

@@ -1,6 +1,6 @@
 // Package drill describes a run of real worker processes under faults: what to
 // inflict, what to show meanwhile, and how to judge what the servers hold afterwards.
-// It does no I/O; infra/sandbox/drill carries it out. It is not API.
+// It does no I/O; infra/drillrun carries it out. It is not API.
 package drill
 
 import (
@@ -34,9 +34,14 @@ const (
 	LeaseTTL = time.Second
 	// Counters are numbered from 1. Triggers and ticks write all but the last.
 	Counters = 7
+	// BatchCounter is written in batches, three to a key.
+	BatchCounter = Counters - 1
 	// TickCounter is written by ticks alone, so it shows how soon the scheduler takes over.
 	TickCounter = Counters
 )
+
+// Tenants are the tenants of the jobs that are per tenant, by their counters.
+func Tenants() map[int]string { return map[int]string{4: "acme", 5: "globex"} }
 
 // Options is everything that a person chooses.
 type Options struct {

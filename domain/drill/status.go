@@ -58,6 +58,7 @@ type Status struct {
 	Workers                []Worker
 	Counters               []Counter
 	Log                    []Event // the latest MaxEvents, oldest first
+	ByHand                 []Event // the same, of a person's own faults and what came of them
 
 	// Once it has ended, one of these is set.
 	Report *Report
@@ -89,8 +90,9 @@ const (
 type Worker struct {
 	Number, PID            int
 	State                  WorkerState
-	Fault                  Kind // the one that it is under, if any
-	Holding                int  // the counter with which that fault caught it, or 0
+	Fault                  Kind   // the one that it is under, if any
+	Asked                  Action // by a person, and not yet done
+	Holding                int    // the counter with which that fault caught it, or 0
 	Commits, StaleRejected int
 }
 

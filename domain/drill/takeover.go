@@ -17,7 +17,8 @@ type Takeover struct {
 	Disturbed   bool          // a fault of a server overlapped: an outage lengthens the wait, and lost leases shorten it
 }
 
-// Group is the id of a set of takeovers. Scripts rely on it; people read its [Group.Label].
+// Group is the id of a set of takeovers. Scripts rely on it; people read its [Group.Label]. It is ALL; a kind of fault;
+// WITH_TRIGGERS or TICKS_ONLY, by the counter; or NO_SERVER_FAULT or SERVER_FAULT, by whether one overlapped.
 type Group string
 
 type grouping struct {

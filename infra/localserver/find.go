@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // finder looks for one product's programs on behalf of an account.
@@ -89,13 +90,27 @@ func (f finder) systemDirs() []string {
 	return have
 }
 
+// NoProgramsError means that a server's programs are not on this machine, and could not be installed.
+type NoProgramsError struct {
+	Cause   error
+	Install []string // the commands that would install them
+	urlFlag string
+}
+
+func (e *NoProgramsError) Error() string {
+	return fmt.Sprintf(`%v
+Do one of these:
+    %s
+    docker compose up (in a checkout; it runs the dashboard too)
+    pass %s to use a server that you already have`, e.Cause, strings.Join(e.Install, "\n    "), e.urlFlag)
+}
+
+func (e *NoProgramsError) Unwrap() error { return e.Cause }
+
 func (f finder) notFound(cause error) error {
 	p := f.product
-	return fmt.Errorf(`found no %s %d or later, and could not install it: %w
-Do one of these:
-    brew install %s
-    sudo apt install %s
-    docker compose up (in a checkout; it runs the dashboard too)
-    pass %s to use a server that you already have`,
-		p.name, p.minMajor, cause, p.brewPackage, p.aptPackage, p.urlFlag)
+	return &NoProgramsError{
+		Cause:   fmt.Errorf("found no %s %d or later, and could not install it: %w", p.name, p.minMajor, cause),
+		Install: []string{"brew install " + p.brewPackage, "sudo apt install " + p.aptPackage}, urlFlag: p.urlFlag,
+	}
 }

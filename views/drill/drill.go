@@ -66,6 +66,8 @@ var drillVerdicts = map[invariant.Verdict]struct{ class, mark string }{
 // predicament is the fault that a worker is under, in words.
 func predicament(w drill.Worker) string {
 	switch {
+	case w.Asked != "" && w.Asked != drill.Thaw && w.State == drill.Working:
+		return fmt.Sprintf("About to %s it, once it holds a lease…", w.Asked)
 	case w.Fault == "":
 		return ""
 	case w.Holding != 0:

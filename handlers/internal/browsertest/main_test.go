@@ -21,8 +21,8 @@ import (
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/backend"
 	"github.com/jobsafety/jobsafety/infra/consolestore"
+	"github.com/jobsafety/jobsafety/infra/drillrun"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
-	"github.com/jobsafety/jobsafety/infra/sandbox/drill"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
@@ -35,7 +35,7 @@ var chromium struct {
 }
 
 func TestMain(m *testing.M) {
-	drill.WorkIfAsked()
+	drillrun.WorkIfAsked()
 	code := servertest.Main(m)
 	if chromium.stop != nil {
 		chromium.stop()
@@ -108,7 +108,7 @@ func serve(t *testing.T, gate gate.Gate) *dashboard {
 	t.Cleanup(explorer.Close)
 	production := must(consolestore.Open(t.Context(), b))(t)
 	t.Cleanup(production.Close)
-	drills := drill.NewRunner(gate, t.Output())
+	drills := drillrun.NewRunner(gate, t.Output())
 	t.Cleanup(drills.Close)
 	handler := handlers.New(handlers.Config{
 		Version: "test", Gate: gate, Catalog: must(scenario.BuiltIn())(t), Stepper: stepper, Archive: worlds, Health: b.Health, Log: log,

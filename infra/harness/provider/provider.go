@@ -1,5 +1,6 @@
 // Package provider is a stand-in for an external system, such as a payment provider. It accepts
 // any request, deduplicates by Idempotency-Key, and keeps a ledger of what it has applied.
+// GET /applied/KEY answers 200 if it has applied that key, and 404 if not.
 package provider
 
 import (
@@ -11,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -40,6 +42,7 @@ type Server struct {
 	mu     sync.Mutex
 	ledger []Line
 	size   int
+	blind  bool
 	byKey  map[string]Line
 	latest map[string]Line // by target
 }
@@ -63,6 +66,20 @@ func (s *Server) Address() string { return s.address }
 
 // Close stops the server.
 func (s *Server) Close() { _ = s.http.Close() }
+
+// IgnoreKeys makes the provider apply every request, so that its ledger shows each repeat.
+func (s *Server) IgnoreKeys() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.blind = true
+}
+
+func (s *Server) has(key string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, applied := s.byKey[key]
+	return applied
+}
 
 // Ledger lists what has been applied, oldest first.
 func (s *Server) Ledger() []Line {
@@ -88,6 +105,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	if key, asked := strings.CutPrefix(r.URL.Path, "/applied/"); asked && r.Method == http.MethodGet && !s.has(key) {
+		http.NotFound(w, r)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	if r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions {
 		fmt.Fprint(w, `{"data":[]}`)
@@ -108,7 +129,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 func (s *Server) apply(line Line) (_ Line, applied bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if first, seen := s.byKey[line.Key]; seen {
+	if first, seen := s.byKey[line.Key]; seen && !s.blind {
 		return first, true
 	}
 	// HTTP defines PUT and DELETE as harmless to repeat.
