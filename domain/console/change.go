@@ -8,13 +8,14 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/input"
 )
 
 // Action is a kind of change, named as the audit log stores it.
 type Action string
 
-// The actions on a job, on an effect, on a tenant, and on the namespace.
+// The actions on a job, on effects, on a provider, on a tenant, and on the namespace.
 const (
 	RunNow   Action = "run-now"
 	Pause    Action = "pause"
@@ -26,6 +27,11 @@ const (
 	MarkApplied Action = "mark-applied"
 	Resend      Action = "resend"
 	Abandon     Action = "abandon"
+	RetryCallback Action = "retry-callback"
+	SettleAll Action = "settle-all"
+
+	Hold Action = "hold"
+	Release Action = "release"
 
 	AddTenant    Action = "add-tenant"
 	RemoveTenant Action = "remove-tenant"
@@ -36,20 +42,19 @@ const (
 	AdvanceEpoch          Action = "advance-epoch"
 )
 
-// EffectActions are in the order in which to consider them.
-var EffectActions = []Action{LookUp, MarkApplied, Resend, Abandon}
-
 // MaxText is the most characters that a reason or a receipt may have.
 const MaxText = 1000
 
 // Request is a change that an operator is considering.
 type Request struct {
 	Action  Action
-	Subject string // a job, an operation id or a tenant
-	Value   string // a region, a version, or the tenant to run a job for
+	Subject string // a job, an operation id, a provider or a tenant
+	Value   string // a region, a version, the tenant to run a job for, or what to do to many effects
 
-	Key         string // of the tick or request to give up
+	Key         string // of the tick or request to give up; or the start of the keys of many effects
 	First, Last string // the times of the ticks to run
+	State engine.EffectState // of many effects
+	Through int64 // the last of them; 0 until a proposal has chosen it
 }
 
 // Proposal is a request, and what it would do as things stand.
@@ -96,8 +101,12 @@ func Propose(ctx context.Context, r Reader, request Request) (Proposal, error) {
 	switch request.Action {
 	case RunNow, Pause, Resume, RunTicks, GiveUp:
 		err = p.forJob(ctx, r)
-	case LookUp, MarkApplied, Resend, Abandon:
+	case LookUp, MarkApplied, Resend, Abandon, RetryCallback:
 		err = p.forEffect(ctx, r)
+	case SettleAll:
+		err = p.forManyEffects(ctx, r)
+	case Hold, Release:
+		err = p.forProvider(ctx, r)
 	case AddTenant, RemoveTenant:
 		err = p.forTenant(ctx, r)
 	case MoveHome, RaiseCheckpointSchema, RaiseMinWriter, AdvanceEpoch:
@@ -118,6 +127,9 @@ func Confirm(ctx context.Context, store Store, namespace string, request Request
 	err = store.Read(ctx, namespace, func(ctx context.Context, r Reader) (err error) {
 		if p, err = Propose(ctx, r, request); err == nil && p.Seen != c.Seen {
 			return ErrStale
+		}
+		if err == nil && p.Effect.InCall(r.Scope().Now) {
+			return ErrInCall
 		}
 		return err
 	})

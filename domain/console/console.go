@@ -56,6 +56,9 @@ type Reader interface {
 
 	Effects(ctx context.Context, filter EffectFilter, from string) (Page[Effect], error)
 	Effect(ctx context.Context, operation string) (EffectDetail, error)
+	// Select takes Search for the start of a key. Unless through is 0, it stops at that id.
+	Select(ctx context.Context, filter EffectFilter, through int64) (Selection, error)
+	Providers(ctx context.Context) ([]Provider, error)
 	Attempts(ctx context.Context, operation, from string) (Page[Attempt], error)
 
 	Markers(ctx context.Context) (Markers, error)

@@ -36,6 +36,7 @@ const (
 	ToReplicas
 	ToAuthority
 	ToReview
+	ToOpenEffects
 	ToProviders
 )
 

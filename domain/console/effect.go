@@ -1,6 +1,8 @@
 package console
 
 import (
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
@@ -20,11 +22,20 @@ const windowMargin = 5 * time.Minute
 
 // EffectFilter narrows the outbox. An empty field matches all.
 type EffectFilter struct {
+	Provider string
 	Search string // the start of a key, or a whole operation id
 	State  engine.EffectState
 	Owner  string // the execution that enqueued it
 	Behind string // an operation id: the open effects that wait for it
 }
+
+var operationID = regexp.MustCompile(`^op_[0-9a-f]{32}$`)
+
+// ByOperation reports whether Search is an operation id.
+func (f EffectFilter) ByOperation() bool { return operationID.MatchString(f.Search) }
+
+// ErrInCall refuses a change for the moment. The same confirmation can be sent again.
+const ErrInCall = ConflictError("a replica is calling the provider for this effect; send this again when that call has ended")
 
 // Effect is a row of the outbox, with what its provider declares.
 type Effect struct {
@@ -43,8 +54,12 @@ type Effect struct {
 	CreatedAt   time.Time
 
 	ProviderKnown   bool // a replica has declared it
-	DeduplicatesFor time.Duration
+	ProviderHeld bool // by an operator
+	ProviderWaitsUntil *time.Time
+	DeduplicatesFor time.Duration // the shorter of what it declares now, and what it did at the first send
+	RepeatIsHarmless bool
 	CanLookUp       bool
+	Moved bool // no running replica has the destination to which it was sent
 
 	BlockedBy string // the oldest open effect ahead of it with its ordering key
 }
@@ -55,6 +70,8 @@ type EffectDetail struct {
 	Body     []byte // its start
 	BodySize int
 	Receipt  Private
+	Tenant string
+	Source string // what enqueued it, in words
 	Blocks   int  // open effects behind it, up to CountLimit
 	HasOwner bool // its execution has not been pruned
 }
@@ -71,9 +88,38 @@ type Attempt struct {
 	Reply      Private
 }
 
-// Final reports whether nothing more will happen to the effect.
-func (e Effect) Final() bool {
-	return e.State == engine.EffectConfirmed || e.State == engine.EffectDeclined || e.State == engine.EffectAbandoned
+// Final reports whether no replica will attempt the effect again by itself.
+func (e Effect) Final() bool { return e.State.Final() }
+
+// Outcome is the final state of an effect that is open only because its callback has yet to commit, or "".
+func (e Effect) Outcome() engine.EffectState {
+	return map[engine.Directive]engine.EffectState{
+		engine.DirectConfirm: engine.EffectConfirmed, engine.DirectDecline: engine.EffectDeclined, engine.DirectAbandon: engine.EffectAbandoned,
+	}[e.Directive]
+}
+
+// ShownState does not call an effect unknown whose outcome is known.
+func (e Effect) ShownState() string {
+	if e.Outcome() != "" {
+		return string(e.Outcome()) + ", callback pending"
+	}
+	return string(e.State)
+}
+
+// InCall reports whether an attempt has the effect reserved.
+func (e Effect) InCall(now time.Time) bool { return e.State == engine.EffectInFlight && e.DueAt.After(now) }
+
+// Actions are those that make sense for the effect, in the order in which to consider them.
+func (e Effect) Actions() []Action {
+	switch {
+	case e.State == engine.EffectDeclined:
+		return []Action{Resend}
+	case e.Final():
+		return nil
+	case e.Outcome() != "":
+		return []Action{RetryCallback, Abandon}
+	}
+	return []Action{LookUp, MarkApplied, Resend, Abandon}
 }
 
 // WindowEnd is when the provider forgets the operation id. It is nil if no window has opened.
@@ -88,8 +134,10 @@ func (e Effect) WindowEnd() *time.Time {
 func (e Effect) DuplicateRisk(now time.Time) string {
 	end := e.WindowEnd()
 	switch {
-	case e.FirstSentAt == nil:
+	case e.FirstSentAt == nil, e.RepeatIsHarmless, e.Final():
 		return ""
+	case e.Moved:
+		return "the provider's destination has changed since it was sent"
 	case end == nil:
 		return "the provider does not deduplicate"
 	case !now.Before(*end):
@@ -103,13 +151,17 @@ func (e Effect) DuplicateRisk(now time.Time) string {
 // Obstacle says why an action cannot be taken on the effect now, or is "". The store checks the same.
 func (e Effect) Obstacle(action Action, now time.Time) string {
 	switch {
-	case e.Final():
+	case e.Final() && !slices.Contains(e.Actions(), action):
 		return "the effect is final"
-	case e.State == engine.EffectInFlight && e.DueAt.After(now):
-		return "a replica is calling the provider"
-	case action == Abandon:
+	case action == RetryCallback && e.Outcome() == "":
+		return "no callback is waiting"
+	case !slices.Contains(e.Actions(), action):
+		return "its outcome is known, and only its callback is left"
+	case action != LookUp && action != Resend: // these can be prepared during a call
 		return ""
-	case e.Directive == engine.DirectConfirm, e.Directive != "" && action != MarkApplied:
+	case e.InCall(now):
+		return "a replica is calling the provider"
+	case e.Directive != "":
 		return "an earlier instruction is waiting for a replica"
 	case action == LookUp && !e.CanLookUp:
 		return "the provider cannot be asked"

@@ -48,11 +48,18 @@ func ReadOverview(ctx context.Context, r Reader) (o Overview, err error) {
 	if err != nil {
 		return o, err
 	}
+	providers, err := r.Providers(ctx)
+	if err != nil {
+		return o, err
+	}
 	o.More, o.Findings = jobs.Next != "", o.Fleet.findings(now)
 	for _, job := range jobs.Items {
 		o.Findings = append(o.Findings, job.Findings(now)...)
 	}
 	o.Findings = append(o.Findings, o.Backlog.findings()...)
+	for _, provider := range providers {
+		o.Findings = append(o.Findings, provider.Findings(now)...)
+	}
 	for _, pair := range twins {
 		o.Findings = append(o.Findings, pair.finding())
 	}

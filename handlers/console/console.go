@@ -37,6 +37,7 @@ var pages = []struct {
 	{view.ResourcePath, "", resourcePage},
 	{view.OutboxPath, "Outbox", outboxPage},
 	{view.EffectPath, "", effectPage},
+	{view.ProvidersPath, "Providers", providersPage},
 	{view.AuthorityPath, "Authority", authorityPage},
 	{view.AuditPath, "Audit log", auditPage},
 }

@@ -9,13 +9,20 @@ import (
 
 func outboxPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
 	state, err := choice(c.Query, "state", console.EffectStates)
+	filter := console.EffectFilter{State: state, Behind: c.Query.Get("behind")}
 	if err != nil {
 		return view.ConsolePage{}, err
 	}
 	effects, err := orTrimmed(c.Query, func(get func(string) string) (console.Page[console.Effect], error) {
-		return r.Effects(ctx, console.EffectFilter{Search: get("search"), State: state, Behind: c.Query.Get("behind")}, c.Query.Get("from"))
+		filter.Search, filter.Provider = get("search"), get("provider")
+		return r.Effects(ctx, filter, c.Query.Get("from"))
 	})
-	return view.OutboxPage(c, effects), err
+	return view.OutboxPage(c, filter, effects), err
+}
+
+func providersPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
+	providers, err := r.Providers(ctx)
+	return view.ProvidersPage(c, providers), err
 }
 
 func effectPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {

@@ -30,6 +30,11 @@ func (s *Store) Apply(ctx context.Context, change console.Change) (entry int64, 
 			if _, err := tx.Exec(ctx, limitsSQL); err != nil {
 				return err
 			}
+			if p.Action == console.SettleAll { // first, since its entry has the count; a second copy is rolled back
+				if err := s.settleAll(ctx, tx, &p, c); err != nil {
+					return err
+				}
+			}
 			err := tx.QueryRow(ctx, recordSQL, p.Namespace, c.Actor, string(p.Action), p.Subject, p.Detail, c.Reason, c.Submission).Scan(&entry)
 			if err != nil {
 				return err
@@ -67,7 +72,7 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, p console.Proposal, c cons
 	case console.LookUp:
 		return operator.LookUpEffect(ctx, seen)
 	case console.MarkApplied:
-		return operator.MarkEffectApplied(ctx, seen, cmp.Or(c.Receipt, "marked as applied by "+c.Actor))
+		return operator.MarkEffectApplied(ctx, seen, receiptOf(c))
 	case console.Resend:
 		if p.Warning == "" { // the operator accepted no risk, and the window may end before a replica gets to it
 			return operator.RetryEffect(ctx, seen)
@@ -75,9 +80,42 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, p console.Proposal, c cons
 		return operator.ResendEffect(ctx, seen)
 	case console.Abandon:
 		return operator.AbandonEffect(ctx, seen)
+	case console.RetryCallback:
+		return operator.RetryCallback(ctx, seen.ID)
+	case console.SettleAll: // which is done by now
+		return nil
+	case console.Hold:
+		return operator.HoldProvider(ctx, p.Subject)
+	case console.Release:
+		return operator.ReleaseProvider(ctx, p.Subject)
 	default:
 		return changeAuthority(ctx, tx, store.Authority(tx), p)
 	}
+}
+
+func receiptOf(c console.Confirmation) string { return cmp.Or(c.Receipt, "marked as applied by "+c.Actor) }
+
+var bulkActions = map[console.Action]postgres.EffectAction{
+	console.LookUp: postgres.LookUp, console.MarkApplied: postgres.MarkApplied, console.Resend: postgres.Retry,
+	console.ResendAnyway: postgres.Resend, console.Abandon: postgres.Abandon, console.Reassign: postgres.Reassign,
+}
+
+// settleAll also writes the number of effects that it changed into the proposal's detail.
+func (s *Store) settleAll(ctx context.Context, tx pgx.Tx, p *console.Proposal, c console.Confirmation) error {
+	filter := postgres.EffectFilter{Provider: p.Subject, KeyPrefix: p.Key, Through: p.Through}
+	if p.State != console.Open {
+		filter.State = p.State
+	}
+	action, receipt := bulkActions[console.Action(p.Value)], ""
+	if action == postgres.MarkApplied {
+		receipt = receiptOf(c)
+	}
+	changed, err := s.engineStore(p.Namespace).Operator(tx).SettleEffects(ctx, filter, action, receipt)
+	if errors.Is(err, postgres.ErrStale) {
+		return console.ConflictError("none of these effects is in a state that allows this")
+	}
+	p.Detail = fmt.Sprintf("%s: %s %s", p.Value, console.Plural(changed, "effect"), p.Detail)
+	return err
 }
 
 // unlessAllQueued names the one reason why a run adds nothing. Asking again would not help.

@@ -15,7 +15,7 @@ const (
 	subjectsSQL = `WITH stored AS (SELECT coalesce((SELECT job FROM jobsafety.job_aliases WHERE namespace = $1 AND name = $2), $2) AS job)
 SELECT job FROM stored
  UNION SELECT name FROM jobsafety.job_aliases JOIN stored USING (job) WHERE namespace = $1
- UNION (SELECT operation_id FROM jobsafety.effects WHERE namespace = $1 AND effect_key COLLATE "C" = $2 AND id > 0 LIMIT 100)`
+ UNION (SELECT operation_id FROM jobsafety.effect_records WHERE namespace = $1 AND effect_key COLLATE "C" = $2 LIMIT 100)`
 )
 
 func (r *reader) ActiveTenants(ctx context.Context) (int, error) {

@@ -45,10 +45,10 @@ func (r *reader) Executions(ctx context.Context, f console.ExecutionFilter, from
 	}
 	switch states := openEffects[f.State]; {
 	case states != nil: // open effects are few, so the search starts from them
-		q.and(`x.owner = ANY (ARRAY(SELECT owner FROM jobsafety.effects WHERE namespace = $1 AND state = ANY (?)))`, states).
+		q.and(`x.owner = ANY (ARRAY(SELECT owner FROM jobsafety.open_effects WHERE namespace = $1 AND id > 0 AND state = ANY (?)))`, states).
 			and(`x.current_state = ?`, string(f.State))
 	case f.State == engine.Completed: // the first condition is implied, and lets the search start from the effects
-		q.and(`x.owner IN (SELECT owner FROM jobsafety.effects WHERE namespace = $1) AND x.current_state = 'COMPLETED'`)
+		q.and(`x.owner IN (SELECT owner FROM jobsafety.effect_records WHERE namespace = $1) AND x.current_state = 'COMPLETED'`)
 	case f.State == console.NeverFinished:
 		q.and(`x.state = 'RUNNING'`)
 	case f.State == "" && f.Reason != "": // implied, and opens the index on job and state

@@ -61,9 +61,9 @@ var (
 
 	backlogSQL = `SELECT
   (SELECT least(coalesce(sum(` + countOf(overdueSQL+` ORDER BY s.oldest`) + `), 0), ` + countLimit + `)::int FROM jobsafety.jobs j WHERE namespace = $1) AS overdue_ticks,
-  ` + countOf(`jobsafety.effects e WHERE namespace = $1 AND `+openSQL+` ORDER BY id`) + ` AS open_effects,
-  ` + countOf(`jobsafety.effects WHERE namespace = $1 AND state = 'MANUAL_REVIEW' ORDER BY id`) + ` AS in_review,
-  (SELECT created_at FROM jobsafety.effects e WHERE namespace = $1 AND ` + openSQL + ` ORDER BY id LIMIT 1) AS oldest_open`
+  ` + countOf(`jobsafety.effect_queue WHERE namespace = $1 AND id > 0 ORDER BY id`) + ` AS open_effects,
+  ` + countOf(`jobsafety.effect_queue WHERE namespace = $1 AND state = 'MANUAL_REVIEW' ORDER BY id`) + ` AS in_review,
+  (SELECT created_at FROM jobsafety.effect_records WHERE id = (SELECT min(id) FROM jobsafety.effect_queue WHERE namespace = $1 AND id > 0)) AS oldest_open`
 
 	// Jobs of one shape that the same releases have are taken together, so that many such jobs are not compared pair by pair.
 	twinsSQL = `WITH shapes AS (

@@ -67,25 +67,34 @@ func (c Console) pageFrom(from string) string {
 
 // RequestOf reads the address of a confirmation page.
 func RequestOf(query url.Values) console.Request {
+	through, _ := strconv.ParseInt(query.Get("through"), 10, 64) // without one, the proposal chooses
 	return console.Request{
 		Action: console.Action(query.Get("action")), Subject: query.Get("subject"), Value: query.Get("value"),
 		Key: query.Get("key"), First: query.Get("first"), Last: query.Get("last"),
+		State: engine.EffectState(query.Get("state")), Through: through,
 	}
 }
 
 func (c Console) changeLink(r console.Request) string {
-	return c.link(ChangePath, "action", string(r.Action), "subject", r.Subject, "value", r.Value, "key", r.Key, "first", r.First, "last", r.Last)
+	return c.link(ChangePath, "action", string(r.Action), "subject", r.Subject, "value", r.Value,
+		"key", r.Key, "first", r.First, "last", r.Last, "state", string(r.State), "through", unlessZero(r.Through))
+}
+
+func unlessZero(n int64) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.FormatInt(n, 10)
 }
 
 // SubjectLink is the page that shows what a request changes. done is an audit entry to announce there, or 0.
 func (c Console) SubjectLink(r console.Request, done int64) string {
-	entry := ""
-	if done != 0 {
-		entry = strconv.FormatInt(done, 10)
-	}
+	entry := unlessZero(done)
 	switch actionOf(r.Action).page {
 	case JobPath:
 		return c.link(JobPath, "name", r.Subject, "tenant", r.Value, "at", r.Last, "done", entry)
+	case OutboxPath:
+		return c.link(OutboxPath, "provider", r.Subject, "state", string(r.State), "search", r.Key, "done", entry)
 	case EffectPath:
 		return c.link(EffectPath, "id", r.Subject, "done", entry)
 	default:
@@ -114,6 +123,8 @@ func (c Console) follow(l console.Link) (address, label string) {
 		return c.link(AuthorityPath), "See the markers"
 	case console.ToReview:
 		return c.link(OutboxPath, "state", string(engine.EffectInReview)), "Review them"
+	case console.ToOpenEffects:
+		return c.link(OutboxPath, "provider", l.Subject, "state", string(console.Open)), "See its open effects"
 	case console.ToProviders:
 		return c.link(ProvidersPath), "See the providers"
 	default:
@@ -135,6 +146,13 @@ var actions = map[console.Action]action{
 	console.MarkApplied: {"Mark applied", EffectPath, OutboxPath},
 	console.Resend:      {"Resend", EffectPath, OutboxPath},
 	console.Abandon:     {"Abandon", EffectPath, OutboxPath},
+	console.RetryCallback: {"Run callback now", EffectPath, OutboxPath},
+
+	console.SettleAll: {"Settle many", OutboxPath, OutboxPath},
+	console.ResendAnyway: {"Resend, even if it could duplicate", OutboxPath, OutboxPath},
+	console.Reassign: {"Reassign", OutboxPath, OutboxPath},
+	console.Hold: {"Hold", ProvidersPath, ProvidersPath},
+	console.Release: {"Release", ProvidersPath, ProvidersPath},
 
 	console.AddTenant:             {"Add tenant", AuthorityPath, AuthorityPath},
 	console.RemoveTenant:          {"Remove tenant", AuthorityPath, AuthorityPath},
@@ -147,6 +165,14 @@ var actions = map[console.Action]action{
 // actionOf shows an action of another program as it was stored.
 func actionOf(kind console.Action) action {
 	return cmp.Or(actions[kind], action{string(kind), AuditPath, AuditPath})
+}
+
+// requestLabel names what is done to many effects, and otherwise the action.
+func requestLabel(r console.Request) string {
+	if r.Action == console.SettleAll {
+		return actionLabel(console.Action(r.Value))
+	}
+	return actionLabel(r.Action)
 }
 
 func actionLabel(kind console.Action) string { return actionOf(kind).label }

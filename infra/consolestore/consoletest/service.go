@@ -48,6 +48,9 @@ type Service struct {
 	work sync.Map // from a run's key to its work
 }
 
+// Patient retries only when a test asks for it.
+var Patient = jobs.Retry{MaxAttempts: 20, Backoff: time.Hour}
+
 type work = func(context.Context, *jobs.Run) error
 
 // Database is a new database on the shared PostgreSQL, with the shared Redis. It is much cheaper than private servers.
@@ -96,13 +99,14 @@ func Start(t testing.TB, servers *localserver.Servers) *Service {
 	return s
 }
 
-// Run starts a replica, and makes it the Service's Client. It takes the name, jobs, version, region, lease TTL and
-// OnReceipt from differences. It runs until stop is called or the test ends.
+// Run starts a replica, and makes it the Service's Client. It takes the name, jobs, version, region, lease TTL,
+// retries and OnReceipt from differences. It runs until stop is called or the test ends.
 func (s *Service) Run(differences jobs.Config) (stop func()) {
 	s.t.Helper()
 	config := s.config()
 	config.Replica, config.Version, config.Region = differences.Replica, differences.Version, differences.Region
 	config.LeaseTTL = cmp.Or(differences.LeaseTTL, config.LeaseTTL)
+	config.EffectRetry = cmp.Or(differences.EffectRetry, config.EffectRetry)
 	if differences.Jobs != nil {
 		config.Jobs = differences.Jobs
 	}
@@ -265,7 +269,7 @@ func (s *Service) HaveABadNight() (operation string) {
 
 // Provider applies whatever it is sent. Until it is Answering, every reply is lost.
 type Provider struct {
-	Answering      atomic.Bool
+	Answering, Declining      atomic.Bool
 	Sends, LookUps atomic.Int64
 	promises       jobs.Guarantees
 }
@@ -286,6 +290,9 @@ func (p *Provider) LookUp(context.Context, string) (jobs.Reply, error) {
 }
 
 func (p *Provider) reply(receipt string) (jobs.Reply, error) {
+	if p.Declining.Load() {
+		return jobs.Reply{Answer: jobs.Declined, Text: "card declined"}, nil
+	}
 	if !p.Answering.Load() {
 		return jobs.Reply{}, errors.New("502 " + Markup)
 	}
