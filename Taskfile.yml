@@ -12,7 +12,7 @@ tasks:
   example:
     desc: Run the invoicing service on three replicas, with the console
     cmds:
-      - go build -o bin/ ./cmd/jobsafety ./cmd/invoicing ./cmd/invoicing/demo
+      - go build -o bin/ ./cmd/invoicing ./cmd/invoicing/demo
       - bin/demo {{.CLI_ARGS}}
 
   test:

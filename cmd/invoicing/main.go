@@ -1,7 +1,7 @@
-// Command invoicing is an example service: a nightly job that invoices and charges each
-// customer once, on any number of replicas. docs/library/example.md walks through it.
+// Command invoicing is an example service: a nightly job that invoices and charges each tenant's
+// customers once, on any number of replicas. docs/library/example.md walks through it.
 //
-// It reads DATABASE_URL, REDIS_URL, BILLING_URL and, to sign charges, BILLING_SECRET.
+// It reads DATABASE_URL, REDIS_URL, BILLING_URL, BILLING_SECRET, CONSOLE_OPERATOR and CONSOLE_VIEWER.
 package main
 
 import (
@@ -11,7 +11,6 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -22,7 +21,6 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
@@ -32,12 +30,17 @@ import (
 //go:embed schema.sql
 var schema string
 
+// version goes up when a release writes checkpoints or rows that the one before cannot read.
+const version = 1
+
 var (
-	migrate = flag.Bool("migrate", false, "create the tables and exit")
-	listen  = flag.String("listen", "127.0.0.1:9090", "where to serve /metrics")
-	cron    = flag.String("cron", "0 2 * * *", "when to invoice, in UTC")
-	period  = flag.Duration("period", 24*time.Hour, "the time that one invoice covers")
-	timeout = flag.Duration("timeout", 15*time.Second, "the limit on a lease, a commit and a call to the billing system")
+	migrate  = flag.Bool("migrate", false, "create the tables and exit")
+	tenant   = flag.String("add-tenant", "", "make this tenant active and exit")
+	attempts = flag.Int("attempts", 20, "the tries at a charge that is in doubt, after which a person must review it")
+	listen   = flag.String("listen", "127.0.0.1:9090", "where to serve /metrics and the console")
+	cron     = flag.String("cron", "0 2 * * *", "when to invoice, in UTC")
+	period   = flag.Duration("period", 24*time.Hour, "the time that one invoice covers")
+	timeout  = flag.Duration("timeout", 15*time.Second, "the limit on a lease, a commit and a call to the billing system")
 )
 
 func main() {
@@ -52,7 +55,7 @@ func main() {
 }
 
 func run(ctx context.Context, log *slog.Logger) error {
-	databaseURL, billingURL := os.Getenv("DATABASE_URL"), os.Getenv("BILLING_URL")
+	databaseURL := os.Getenv("DATABASE_URL")
 	if databaseURL == "" || *period <= 0 || *timeout <= 0 {
 		return errors.New("it needs DATABASE_URL, and a positive -period and -timeout")
 	}
@@ -78,42 +81,27 @@ func run(ctx context.Context, log *slog.Logger) error {
 	rdb := redis.NewClient(options)
 	defer rdb.Close()
 
-	invoicer := invoicer{db: db, log: log, period: *period, billingURL: billingURL, http: &http.Client{Timeout: *timeout}}
+	billing := payments{os.Getenv("BILLING_URL"), os.Getenv("BILLING_SECRET"), &http.Client{Timeout: *timeout}}
+	invoicer := invoicer{db: db, log: log, period: *period, usage: billing.usage}
 	client, err := jobs.New(pool, rdb, jobs.Config{
-		Jobs: []jobs.Job{{
-			Name: "invoice-customers", Cron: *cron, Resource: "invoices", Work: invoicer.work,
-			CatchUp: 7, // each night has its own invoices, so an outage must not skip one
-		}},
-		Providers: map[string]jobs.Provider{"billing": jobs.Webhook{
-			URL: billingURL + "/charges", LookupURL: billingURL + "/charges/{id}",
-			DeduplicatesFor: 24 * time.Hour, Secret: os.Getenv("BILLING_SECRET"),
-		}},
-		OnReceipt: markPaid,
-		LeaseTTL:  *timeout, CommitTimeout: *timeout, ProviderTimeout: *timeout,
+		Version:   version,
+		Jobs:      []jobs.Job{invoicer.job(*cron)},
+		Providers: map[string]jobs.Provider{"billing": billing},
+		OnReceipt: markPaid, OnDeclined: markDeclined, EffectRetry: jobs.Retry{MaxAttempts: *attempts},
+		LeaseTTL: *timeout, CommitTimeout: *timeout, ProviderTimeout: *timeout,
 		Logger: log, Metrics: prometheus.DefaultRegisterer,
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case *tenant != "": // a real service does this in the transaction of its sign-up
+		return client.Authority(pool).SetTenant(ctx, *tenant, true)
+	case billing.url == "":
+		return errors.New("it needs BILLING_URL")
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return client.Run(ctx) }) // returns once running work has drained
-	group.Go(func() error { return serveMetrics(ctx, log) })
+	group.Go(func() error { return serve(ctx, pool, rdb) })
 	return group.Wait()
-}
-
-func serveMetrics(ctx context.Context, log *slog.Logger) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", *listen)
-	if err != nil {
-		return err
-	}
-	log.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.Handler())
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
 }

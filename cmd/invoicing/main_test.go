@@ -30,11 +30,11 @@ func TestMain(m *testing.M) {
 	os.Exit(servertest.Main(m))
 }
 
-func TestServiceImportsOnlyThePublicPackage(t *testing.T) {
+func TestServiceImportsOnlyThePublicPackages(t *testing.T) {
 	service, err := build.ImportDir(".", 0)
 	check(t, err)
 	for _, path := range service.Imports {
-		if inside, found := strings.CutPrefix(path, "github.com/jobsafety/jobsafety/"); found && inside != "infra/jobs" {
+		if inside, found := strings.CutPrefix(path, "github.com/jobsafety/jobsafety/"); found && inside != "infra/jobs" && inside != "infra/jobs/jobsconsole" {
 			t.Errorf("it imports %s, which a copy of it could not rely on", inside)
 		}
 	}
@@ -65,9 +65,9 @@ func TestEachCustomerIsInvoicedAndChargedOnce(t *testing.T) {
 
 			// An operator's "run now" finds the same invoices.
 			s.db.MustExecContext(t.Context(), `INSERT INTO jobsafety.tick_queue (namespace, job, tenant, request, key, tick)
-VALUES ('default', 'invoice-customers', '', 'request:1', 'request:1', now())`)
+VALUES ('default', 'invoice-customers', 'acme', 'request:1', 'request:1', now())`)
 			s.await("the rerun", `SELECT count(*) > 0 FROM jobsafety.executions WHERE state = 'COMMITTED' AND trigger_key LIKE 'request:%'`)
-			s.await("every charge", `SELECT bool_and(state = 'CONFIRMED') FROM jobsafety.effects`)
+			s.await("every charge", `SELECT bool_and(state IN ('CONFIRMED', 'DECLINED', 'MANUAL_REVIEW')) FROM jobsafety.effects`)
 
 			s.fleet.Close()
 			for _, replica := range s.replicas {
@@ -99,7 +99,9 @@ func startService(t *testing.T) *service {
 		}}
 	}
 	check(t, command("", "-migrate").Run())
-	s.db.MustExecContext(t.Context(), `INSERT INTO customers (name) SELECT 'customer-' || n FROM generate_series(1, $1) n`, customers)
+	check(t, command("", "-add-tenant", "acme").Run())
+	s.db.MustExecContext(t.Context(), `INSERT INTO customers (tenant, card) SELECT 'acme', coalesce(($2::text[])[n], $3) FROM generate_series(1, $1) n`,
+		customers, []string{billing.DeclinedCard, billing.StuckCard, billing.LossyCard, billing.SlowCard}, billing.GoodCard)
 
 	var err error
 	s.fleet, err = fleet.New()
@@ -108,7 +110,7 @@ func startService(t *testing.T) *service {
 	for number := range int32(3) {
 		// Each replica has its own door to the provider, which tells the test who is working.
 		door := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasPrefix(r.URL.Path, "/usage/15/") && s.held.CompareAndSwap(0, number+1) {
+			if strings.HasPrefix(r.URL.Path, "/v1/usage/15/") && s.held.CompareAndSwap(0, number+1) {
 				<-r.Context().Done()
 				return
 			}
@@ -116,7 +118,7 @@ func startService(t *testing.T) *service {
 		}))
 		t.Cleanup(door.Close)
 		// The period is a century, so that all runs share one whatever the time of day.
-		replica, err := s.fleet.Start(command(door.URL, "-cron", "@every 876000h", "-period", "876000h", "-timeout", "3s", "-listen", "127.0.0.1:0"))
+		replica, err := s.fleet.Start(command(door.URL, "-cron", "@every 876000h", "-period", "876000h", "-timeout", "3s", "-attempts", "2", "-listen", "127.0.0.1:0"))
 		check(t, err)
 		s.replicas = append(s.replicas, replica)
 	}
@@ -138,20 +140,26 @@ func (s *service) await(what, query string) {
 
 // checkBooks compares the invoices with the money that the provider took.
 func (s *service) checkBooks() {
-	charges := s.provider.Charges()
-	var invoices []billing.Charge
-	check(s.t, s.db.SelectContext(s.t.Context(), &invoices, `SELECT customer, cents, coalesce(receipt, 'unpaid') AS receipt FROM invoices ORDER BY customer`))
-	if len(invoices) != customers || len(charges) != customers {
-		s.t.Fatalf("%d invoices and %d charges, want %d of each", len(invoices), len(charges), customers)
+	payments := s.provider.Payments()
+	var invoices []struct {
+		Customer, Cents int64
+		Status, Note    string
 	}
-	if !slices.ContainsFunc(charges, func(c billing.Charge) bool { return c.ReplyLost }) {
-		s.t.Error("the provider lost no reply")
+	check(s.t, s.db.SelectContext(s.t.Context(), &invoices, `SELECT customer, cents, status, coalesce(note, '') AS note FROM invoices ORDER BY customer`))
+	if len(invoices) != customers || len(payments) != customers {
+		s.t.Fatalf("%d invoices and %d payments, want %d of each", len(invoices), len(payments), customers)
 	}
-	slices.SortFunc(charges, func(a, b billing.Charge) int { return int(a.Customer - b.Customer) })
+	slices.SortFunc(payments, func(a, b billing.Payment) int { return int(a.Customer - b.Customer) })
+	statuses := map[string]string{"succeeded": "paid", "failed": "declined", "processing": "open"}
 	for i, invoice := range invoices {
-		if charge := charges[i]; invoice.Customer != int64(i+1) || charge.Customer != invoice.Customer || charge.Cents != invoice.Cents || charge.Receipt != invoice.Receipt {
-			s.t.Errorf("customer %d has the invoice %+v and the charge %+v", i+1, invoice, charge)
+		payment := payments[i]
+		if payment.Customer != invoice.Customer || payment.Cents != invoice.Cents || statuses[payment.Status] != invoice.Status ||
+			invoice.Status == "paid" && invoice.Note != payment.ID {
+			s.t.Errorf("customer %d has the invoice %+v and the payment %+v", i+1, invoice, payment)
 		}
+	}
+	if !s.holds(`SELECT array_agg(state ORDER BY id) = '{DECLINED,MANUAL_REVIEW}' FROM jobsafety.effects WHERE state <> 'CONFIRMED'`) {
+		s.t.Error("the declined card and the stuck one are not the only charges that were not confirmed")
 	}
 }
 

@@ -52,7 +52,7 @@ func (p *Proposal) forEffect(ctx context.Context, r Reader) error {
 }
 
 func (p *Proposal) forAbandoning(e Effect) {
-	// An attempt in progress counts as a send until it reports back, so a warning may only be left out before any.
+	// An effect that is being retried goes in and out of doubt, and one warning covers both.
 	maybeApplied := e.FirstSentAt != nil || e.Attempts > 0 && e.State != engine.EffectInReview
 	p.Question, p.Seen = fmt.Sprintf("Abandon “%s”?", e.Key), fmt.Sprint(e.Outcome(), maybeApplied)
 	p.Consequence = "The effect is closed, and OnDeclined runs if the service has it. Its key stays taken, so a rerun does not send it either. This is final."
@@ -60,8 +60,10 @@ func (p *Proposal) forAbandoning(e Effect) {
 	case e.Outcome() != "":
 		p.Consequence = "The effect is closed as abandoned, and no callback runs. Its key stays taken. This is final."
 		p.Warning = fmt.Sprintf("It is known to be %s, and your own tables will never record that. Fix the callback instead, if you can.", e.Outcome())
-	case maybeApplied:
+	case e.FirstSentAt != nil:
 		p.Warning = "The provider may have applied it. Abandoning it undoes nothing there."
+	case maybeApplied:
+		p.Warning = "It is being retried, so the provider may apply it before you confirm. Abandoning it undoes nothing there."
 	}
 }
 

@@ -93,7 +93,7 @@ func (s *Server) fail(err error, c echo.Context) {
 	if refused.Status == http.StatusTooManyRequests || refused.Status == http.StatusServiceUnavailable {
 		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
 		if r.Method == http.MethodGet {
-			failure.Retry = r.URL.RequestURI()
+			failure.Retry = s.Site(c).Prefix + r.URL.RequestURI()
 		}
 	}
 

@@ -54,13 +54,19 @@ const LiveID = "live"
 // HealthPath is polled by every page, below the site's prefix.
 const HealthPath = "/health"
 
-const productName = "Leader Job Safety Lab"
-
-func (p Page) fullTitle() string {
-	if p.Title == "" {
-		return productName
+// productName does not speak of a lab in a console that is mounted without one, and so has no sections.
+func (s Site) productName() string {
+	if len(s.Sections) == 0 {
+		return "jobsafety"
 	}
-	return p.Title + " · " + productName
+	return "Leader Job Safety Lab"
+}
+
+func (p Page) fullTitle(site Site) string {
+	if p.Title == "" {
+		return site.productName()
+	}
+	return p.Title + " · " + site.productName()
 }
 
 // healthURL tells the server what the page shows, so that it answers only if that has changed.

@@ -1,10 +1,11 @@
-// Command demo runs three replicas of the invoicing service, with private servers, a payment
-// provider and the console. It needs the programs invoicing and jobsafety beside it: see task example.
+// Command demo runs three replicas of the invoicing service, with private servers and a payment
+// provider. It needs the program invoicing beside it: see task example.
 package main
 
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -29,13 +29,14 @@ import (
 // A night takes 20 seconds, and invoicing about 10 of them: time enough to type a pid.
 const (
 	night      = "20s"
-	customers  = 50
-	usageDelay = 200 * time.Millisecond
+	usageDelay = 300 * time.Millisecond
 )
 
 const hint = `
-The console:  %s/console
 The replicas: %s
+Each serves the console. If you freeze or kill one, use another's:
+The consoles: %s
+The password: %s   for the operator otto, and for the viewer vera
 
 A night passes every %s, and the log names the pid that is invoicing. In another terminal:
   kill -STOP PID   freezes it; another replica resumes from its checkpoint
@@ -46,7 +47,7 @@ Ctrl-C stops everything.
 `
 
 func main() {
-	listen := flag.String("listen", "127.0.0.1:0", "where to serve the console; port 0 is a free one")
+	listen := flag.String("listen", "127.0.0.1:0", "where the first replica serves the console; port 0 is a free one")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends it at once
@@ -82,7 +83,8 @@ func run(ctx context.Context, listen string) error {
 	if err != nil {
 		return err
 	}
-	provider := &http.Server{Handler: (&billing.Provider{Delay: usageDelay}).Handler(), ReadHeaderTimeout: 5 * time.Second}
+	secret, password := rand.Text(), strings.ToLower(rand.Text()[:12])
+	provider := &http.Server{Handler: (&billing.Provider{Secret: secret, Delay: usageDelay}).Handler(), ReadHeaderTimeout: 5 * time.Second}
 	go func() { _ = provider.Serve(listener) }() // the replicas report it if this ends early
 	defer provider.Close()
 
@@ -92,61 +94,60 @@ func run(ctx context.Context, listen string) error {
 	}
 	defer processes.Close()
 
-	// The user's own JOBSAFETY_ settings are meant for other servers.
-	env := append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "JOBSAFETY_") }),
-		"DATABASE_URL="+servers.DatabaseURL, "JOBSAFETY_DATABASE_URL="+servers.DatabaseURL,
-		"REDIS_URL="+servers.RedisURL, "JOBSAFETY_REDIS_URL="+servers.RedisURL,
-		"BILLING_URL=http://"+listener.Addr().String(), "BILLING_SECRET=")
-	command := func(args ...string) *exec.Cmd {
-		return &exec.Cmd{Path: filepath.Join(filepath.Dir(self), args[0]), Args: args, Env: env, Stderr: os.Stderr}
+	env := append(os.Environ(), "DATABASE_URL="+servers.DatabaseURL, "REDIS_URL="+servers.RedisURL,
+		"BILLING_URL=http://"+listener.Addr().String(), "BILLING_SECRET="+secret, "CONSOLE_OPERATOR=otto:"+password, "CONSOLE_VIEWER=vera:"+password)
+	invoicing := func(args ...string) *exec.Cmd {
+		return &exec.Cmd{Path: filepath.Join(filepath.Dir(self), "invoicing"), Args: append([]string{"invoicing"}, args...), Env: env, Stderr: os.Stderr}
 	}
-
-	if err := command("invoicing", "-migrate").Run(); err != nil {
-		return fmt.Errorf("migrate, with the programs that task example builds: %w", err)
+	for _, args := range [][]string{{"-migrate"}, {"-add-tenant", "acme"}, {"-add-tenant", "globex"}} {
+		if err := invoicing(args...).Run(); err != nil {
+			return fmt.Errorf("invoicing %s, which task example builds: %w", args[0], err)
+		}
 	}
 	if err := addCustomers(ctx, servers.DatabaseURL); err != nil {
 		return err
 	}
-	url, err := startDashboard(processes, command("jobsafety", "serve", "--listen", listen))
-	if err != nil {
-		return err
-	}
-	var pids []string
-	for range 3 {
-		replica, err := processes.Start(command("invoicing", "-cron", "@every "+night, "-period", night, "-timeout", "3s", "-listen", "127.0.0.1:0"))
+	var pids, urls []string
+	for _, address := range []string{listen, "127.0.0.1:0", "127.0.0.1:0"} {
+		replica := invoicing("-cron", "@every "+night, "-period", night, "-timeout", "3s", "-attempts", "3", "-listen", address)
+		url, err := startReplica(processes, replica)
 		if err != nil {
 			return err
 		}
-		pids = append(pids, fmt.Sprint(replica.Process.Pid))
+		pids, urls = append(pids, fmt.Sprint(replica.Process.Pid)), append(urls, url)
 	}
-	fmt.Printf(hint, url, strings.Join(pids, " "), night)
+	fmt.Printf(hint, strings.Join(pids, " "), strings.Join(urls, " "), password, night)
 	servers.KeepAlive(ctx, os.Stderr)
 	<-ctx.Done()
 	return nil
 }
 
+// addCustomers gives acme 35 customers, the first five with an awkward card, and globex 15, one of them a bad row.
 func addCustomers(ctx context.Context, databaseURL string) error {
 	conn, err := pgx.Connect(ctx, databaseURL)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, `INSERT INTO customers (name) SELECT 'customer-' || n FROM generate_series(1, $1) n`, customers)
+	_, err = conn.Exec(ctx, `INSERT INTO customers (tenant, card, currency)
+SELECT CASE WHEN n <= 35 THEN 'acme' ELSE 'globex' END, coalesce(($1::text[])[n], $2), CASE WHEN n = 40 THEN 'EURO' ELSE 'eur' END
+  FROM generate_series(1, 50) n`,
+		[]string{billing.DeclinedCard, billing.StuckCard, billing.LossyCard, billing.SlowCard, billing.BusyCard}, billing.GoodCard)
 	return err
 }
 
-// startDashboard returns the URL that serve prints when it is ready.
-func startDashboard(processes *fleet.Fleet, serve *exec.Cmd) (string, error) {
-	stdout, err := serve.StdoutPipe()
+// startReplica returns the URL that the replica prints once it listens.
+func startReplica(processes *fleet.Fleet, replica *exec.Cmd) (string, error) {
+	stdout, err := replica.StdoutPipe()
 	if err != nil {
 		return "", err
 	}
-	if _, err := processes.Start(serve); err != nil {
+	if _, err := processes.Start(replica); err != nil {
 		return "", err
 	}
 	lines := bufio.NewScanner(stdout)
 	if !lines.Scan() {
-		return "", errors.New("the dashboard did not start")
+		return "", errors.New("a replica did not start")
 	}
 	return lines.Text(), nil
 }

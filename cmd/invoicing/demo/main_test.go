@@ -17,7 +17,7 @@ import (
 
 func TestDemoShowsTheJobAndLeavesNoProcess(t *testing.T) {
 	bin := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", bin, ".", "..", "../../jobsafety").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", bin, ".", "..").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
@@ -46,17 +46,20 @@ func TestDemoShowsTheJobAndLeavesNoProcess(t *testing.T) {
 				t.Fatalf("the demo never printed %q", prefix)
 				return nil
 			}
-			url, pids := after("The console:")[0], after("The replicas:")
+			pids, url, password := after("The replicas:"), after("The consoles:")[0], after("The password:")[0]
 			if len(pids) != 3 {
 				t.Fatalf("the replicas are %v, want three", pids)
 			}
-			// The replicas and the dashboard share the pipe, so it ends only when the last of them does.
+			// The replicas share the pipe, so it ends only when the last of them does.
 			gone := make(chan struct{})
 			go func() {
 				defer close(gone)
 				_, _ = io.Copy(io.Discard, output)
 			}()
-			servertest.Eventually(t, "the console to list the job", func() bool { return strings.Contains(get(t, url), "invoice-customers") })
+			servertest.Eventually(t, "the console to list the job", func() bool { return strings.Contains(get(t, url, password), "invoice-customers") })
+			if page := get(t, url, "wrong"); !strings.HasPrefix(page, "Sign in") {
+				t.Errorf("a stranger reads %.200s", page)
+			}
 
 			frozen, err := strconv.Atoi(pids[0])
 			if err != nil {
@@ -83,11 +86,12 @@ func TestDemoShowsTheJobAndLeavesNoProcess(t *testing.T) {
 	}
 }
 
-func get(t *testing.T, url string) string {
+func get(t *testing.T, url, password string) string {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
+	request.SetBasicAuth("otto", password)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		t.Fatal(err)

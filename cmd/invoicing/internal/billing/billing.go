@@ -1,5 +1,5 @@
-// Package billing is the payment provider of the example and its tests. It meters usage,
-// deduplicates charges by Idempotency-Key, can be asked about one, and loses some replies.
+// Package billing is the payment provider of the example and its tests, in the style of Stripe's API. It meters
+// usage, deduplicates payments by Idempotency-Key, can be asked about one, and misbehaves as such a provider does.
 package billing
 
 import (
@@ -12,87 +12,138 @@ import (
 	"time"
 )
 
-// loseEvery is how many charges there are to each lost reply.
-const loseEvery = 7
+// Each card makes its payments go one way.
+const (
+	GoodCard     = "pm_good"
+	DeclinedCard = "pm_declined" // 402
+	LossyCard    = "pm_lossy"    // the money is taken, and the connection drops
+	BusyCard     = "pm_busy"     // 429 to the first request, and 409 to the second
+	SlowCard     = "pm_slow"     // 200 and "processing"; it has succeeded by the first lookup
+	StuckCard    = "pm_stuck"    // 200 and "processing", for ever
+)
 
-// Charge is money taken.
-type Charge struct {
-	Customer  int64
-	Period    time.Time
-	Cents     int64
-	Receipt   string `json:"-"`
-	ReplyLost bool   `json:"-"`
+// Payment is an attempt to take money.
+type Payment struct {
+	ID       string `json:"id"`
+	Status   string `json:"status"`
+	Customer int64  `json:"customer"`
+	Cents    int64  `json:"amount"`
+
+	key, operation, card string
 }
 
-// Provider keeps its charges in memory. The zero value is ready.
+// Provider keeps its payments in memory. The zero value is ready, and takes any secret.
 type Provider struct {
+	Secret string
 	// Delay is how long a question about usage takes.
 	Delay time.Duration
 
 	mu       sync.Mutex
-	charges  []Charge
-	receipts map[string]string // by idempotency key
+	payments []Payment
+	requests map[string]int // by idempotency key
 }
 
-// Charges are in the order in which they were taken.
-func (p *Provider) Charges() []Charge {
+// Payments are in the order in which they were made.
+func (p *Provider) Payments() []Payment {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Clone(p.charges)
+	return slices.Clone(p.payments)
 }
 
 // Handler is the provider's API.
 func (p *Provider) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /usage/{customer}/{period}", p.usage)
-	mux.HandleFunc("POST /charges", p.charge)
-	mux.HandleFunc("GET /charges/{id}", p.lookUp)
-	return mux
+	mux.HandleFunc("GET /v1/usage/{customer}/{period}", p.usage)
+	mux.HandleFunc("POST /v1/payments", p.pay)
+	mux.HandleFunc("GET /v1/payments", p.search)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if p.Secret != "" && r.Header.Get("Authorization") != "Bearer "+p.Secret {
+			refuse(w, http.StatusUnauthorized, "invalid_api_key")
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func refuse(w http.ResponseWriter, status int, code string) {
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]map[string]string{"error": {"code": code}})
 }
 
 func (p *Provider) usage(w http.ResponseWriter, r *http.Request) {
 	customer, err := strconv.ParseInt(r.PathValue("customer"), 10, 32)
 	if err != nil {
-		http.NotFound(w, r)
+		refuse(w, http.StatusNotFound, "resource_missing")
 		return
 	}
 	select {
 	case <-time.After(p.Delay):
-		_ = json.NewEncoder(w).Encode(500 + 25*customer)
+		_ = json.NewEncoder(w).Encode(map[string]int64{"amount": 500 + 25*customer})
 	case <-r.Context().Done():
 	}
 }
 
-func (p *Provider) charge(w http.ResponseWriter, r *http.Request) {
-	var charge Charge
-	key := r.Header.Get("Idempotency-Key")
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&charge); err != nil || key == "" {
-		http.Error(w, "a charge needs a JSON body and an Idempotency-Key", http.StatusBadRequest)
+func (p *Provider) pay(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, 1<<10)
+	asked := Payment{key: r.Header.Get("Idempotency-Key"), operation: r.PostFormValue("metadata[operation]"), card: r.PostFormValue("payment_method")}
+	asked.Customer, _ = strconv.ParseInt(r.PostFormValue("customer"), 10, 64)
+	asked.Cents, _ = strconv.ParseInt(r.PostFormValue("amount"), 10, 64)
+	if asked.key == "" || asked.Customer <= 0 || asked.Cents <= 0 {
+		refuse(w, http.StatusBadRequest, "parameter_missing")
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.receipts == nil {
-		p.receipts = map[string]string{}
+	if p.requests == nil {
+		p.requests = map[string]int{}
 	}
-	if p.receipts[key] == "" {
-		number := len(p.charges) + 1
-		charge.Receipt, charge.ReplyLost = fmt.Sprintf("charge-%d", number), number%loseEvery == 0
-		p.charges, p.receipts[key] = append(p.charges, charge), charge.Receipt
+	p.requests[asked.key]++
+	switch request := p.requests[asked.key]; {
+	case asked.card == BusyCard && request == 1:
+		w.Header().Set("Retry-After", "1")
+		refuse(w, http.StatusTooManyRequests, "rate_limit")
+	case asked.card == BusyCard && request == 2:
+		refuse(w, http.StatusConflict, "idempotency_key_in_use")
+	default:
+		payment := p.once(asked)
+		if payment.Status == "failed" {
+			refuse(w, http.StatusPaymentRequired, "card_declined")
+			return
+		}
+		if payment.card == LossyCard {
+			panic(http.ErrAbortHandler)
+		}
+		_ = json.NewEncoder(w).Encode(payment)
 	}
-	if charge.ReplyLost {
-		panic(http.ErrAbortHandler) // drops the connection, with the money taken
-	}
-	fmt.Fprint(w, p.receipts[key])
 }
 
-func (p *Provider) lookUp(w http.ResponseWriter, r *http.Request) {
+// once makes the payment, unless its key has made one before.
+func (p *Provider) once(asked Payment) Payment {
+	if i := slices.IndexFunc(p.payments, func(made Payment) bool { return made.key == asked.key }); i >= 0 {
+		return p.payments[i]
+	}
+	asked.ID, asked.Status = fmt.Sprintf("pay_%d", len(p.payments)+1), "succeeded"
+	switch asked.card {
+	case DeclinedCard:
+		asked.Status = "failed"
+	case SlowCard, StuckCard:
+		asked.Status = "processing"
+	}
+	p.payments = append(p.payments, asked)
+	return asked
+}
+
+func (p *Provider) search(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	receipt, found := p.receipts[r.PathValue("id")]
-	if !found {
-		http.NotFound(w, r)
-		return
+	found := []Payment{}
+	for i := range p.payments {
+		if payment := &p.payments[i]; payment.operation == r.URL.Query().Get("operation") {
+			if payment.card == SlowCard {
+				payment.Status = "succeeded"
+			}
+			found = append(found, *payment)
+		}
 	}
-	fmt.Fprint(w, receipt)
+	_ = json.NewEncoder(w).Encode(map[string][]Payment{"data": found})
 }
