@@ -22,6 +22,8 @@ const firstEffect = "op_00000000000000000000000000000005"
 var measuredPages = []struct{ name, path string }{
 	{"jobs", "/console"},
 	{"job", "/console/job?name=job-1"},
+	{"replicas", "/console/replicas"},
+	{"providers", "/console/providers"},
 	{"executions", "/console/executions"},
 	{"executions/oldest", "/console/executions?from=100"},
 	{"executions/job", "/console/executions?job=job-1"},
@@ -29,10 +31,11 @@ var measuredPages = []struct{ name, path string }{
 	{"executions/no-match", "/console/executions?job=nothing"},
 	{"executions/tenant", "/console/executions?tenant=tenant-1"},
 	{"executions/resource", "/console/executions?resource=ledger-1:tenant-1"},
-	{"executions/key", "/console/executions?key=tick:7"},
+	{"executions/key", "/console/executions?key=trigger:7"},
 	{"executions/running", "/console/executions?state=RUNNING"},
 	{"executions/never-finished", "/console/executions?state=NEVER_FINISHED"},
 	{"executions/committed", "/console/executions?state=COMMITTED"},
+	{"executions/completed", "/console/executions?state=COMPLETED"},
 	{"executions/effect-pending", "/console/executions?state=EFFECT_PENDING"},
 	{"executions/reconciliation", "/console/executions?state=RECONCILIATION_REQUIRED"},
 	{"executions/manual-review", "/console/executions?state=MANUAL_REVIEW"},
@@ -71,7 +74,7 @@ func BenchmarkConsole(b *testing.B) {
 	comparePages(b, consoleWith(b, 1_000, 0), consoleWith(b, 1_000_000, 0))
 }
 
-// BenchmarkManyResources does that for 100,000 more resources, among which running executions are kept.
+// BenchmarkManyResources does that for 100,000 more resources, all idle.
 func BenchmarkManyResources(b *testing.B) {
 	comparePages(b, consoleWith(b, 300_000, 0), consoleWith(b, 300_000, 100_000))
 }
@@ -122,7 +125,7 @@ func consoleWith(b *testing.B, executions, idleResources int) http.Handler {
 	defer conn.Close(ctx)
 	_, err = conn.Exec(ctx, historySQL, pgx.QueryExecModeSimpleProtocol, executions)
 	check(err)
-	_, err = conn.Exec(ctx, `INSERT INTO resources SELECT 'default', 'idle-' || n, 1, md5(n::text), 1, 1, false, n, 'job-1', 'tenant-1', 'tick:1', now()
+	_, err = conn.Exec(ctx, `INSERT INTO resources (namespace, conflict_key, claimed_token, claimed_owner, fence, idle) SELECT 'default', 'idle-' || n, 1, md5(n::text), 1, true
   FROM generate_series(1, $1::int) n`, idleResources)
 	check(err)
 	_, err = conn.Exec(ctx, `VACUUM ANALYZE`) // as autovacuum would have, while the history grew
@@ -145,14 +148,16 @@ func consoleWith(b *testing.B, executions, idleResources int) http.Handler {
 // and in the large one a filter's matches lie far apart. The indexes are built last, which is quicker.
 const historySQL = `SET search_path = jobsafety; SET maintenance_work_mem = '256MB'; SET jit = off;
 CREATE TEMPORARY TABLE later AS SELECT indexname, indexdef FROM pg_indexes
- WHERE schemaname = 'jobsafety' AND tablename IN ('committed_executions', 'uncommitted_executions', 'effects') AND indexname NOT LIKE '%pkey';
+ WHERE schemaname = 'jobsafety' AND tablename IN ('ticks', 'other_executions', 'effect_records') AND indexname NOT LIKE '%pkey';
 DO 'DECLARE i record; BEGIN FOR i IN TABLE later LOOP EXECUTE ''DROP INDEX '' || i.indexname; END LOOP; END';
 
 INSERT INTO namespaces VALUES ('default');
 INSERT INTO tenants SELECT 'default', 'tenant-' || t FROM generate_series(0, 2) t;
-INSERT INTO providers VALUES ('default', 'bank', '1 day', true);
-INSERT INTO jobs SELECT 'default', 'job-' || j, '@hourly', 'UTC', 'ledger-' || j, true, '15 s', 5 FROM generate_series(0, 3) j;
-INSERT INTO schedules (namespace, job, tenant, next_tick, due_at) SELECT namespace, job, tenant, now(), now() FROM jobs JOIN tenants USING (namespace);
+INSERT INTO providers (namespace, provider, deduplicates_for, can_look_up, repeat_is_harmless) VALUES ('default', 'bank', '1 day', true, false);
+INSERT INTO jobs (namespace, job, name, schedule, time_zone, resource, per_tenant, lease_ttl, max_attempts, catch_up)
+SELECT 'default', 'job-' || j, 'job-' || j, '@hourly', 'UTC', 'ledger-' || j, true, '15 s', 5, 1 FROM generate_series(0, 3) j;
+INSERT INTO known_jobs (namespace, job, per_tenant) SELECT namespace, job, true FROM jobs UNION VALUES ('default', 'retired', true);
+INSERT INTO tick_queue (namespace, job, tenant, request, next_tick) SELECT namespace, job, tenant, '', now() FROM jobs JOIN tenants USING (namespace);
 INSERT INTO resources SELECT namespace, resource || ':' || tenant, $1::int, 'newest', $1::int FROM jobs JOIN tenants USING (namespace);
 
 CREATE TEMPORARY TABLE history AS
@@ -162,18 +167,22 @@ SELECT n, CASE WHEN n <= size / 60 * 60 THEN (n - 1) % (size / 60) ELSE 99 END A
 
 CREATE TEMPORARY VIEW attempts AS
 SELECT 'default' AS namespace, md5(n::text), n AS id, CASE WHEN n <= 60 THEN 'retired' ELSE 'job-' || lane % 4 END AS job,
-       'tenant-' || lane % 3 AS tenant, 'tick:' || n / 12 AS key, 'ledger-' || lane % 4 || ':tenant-' || lane % 3 AS resource,
+       'tenant-' || lane % 3 AS tenant, 'trigger:' || n AS key, 'ledger-' || lane % 4 || ':tenant-' || lane % 3 AS resource,
        n AS token, 0 AS batches, at, CASE WHEN kind > 0 THEN at + interval '1 s' END AS finished,
        (ARRAY['RUNNING', 'REJECTED', 'FAILED', 'SKIPPED'])[kind + 1] AS state,
        (ARRAY[NULL, 'STALE_FENCE', 'DOMAIN_FAILURE', 'ALREADY_DONE'])[kind + 1] AS reason
   FROM history;
-INSERT INTO uncommitted_executions SELECT * FROM attempts WHERE state IS NOT NULL;
-INSERT INTO committed_executions SELECT namespace, md5, id, job, tenant, key, resource, token, 1, at, finished FROM attempts WHERE state IS NULL;
+INSERT INTO other_executions SELECT * FROM attempts WHERE state IS NOT NULL;
+INSERT INTO ticks (namespace, owner, execution_id, job, tenant, key, conflict_key, token, execution_batches, tick, started_at, finished_at, outcome)
+SELECT namespace, md5, id, job, tenant, key, resource, token, 1, at, at, finished, 'COMMITTED' FROM attempts WHERE state IS NULL;
 
-INSERT INTO effects (namespace, operation_id, owner, provider, effect_key, ordering_key, body, state, attempts, first_sent_at, created_at)
-SELECT 'default', 'op_' || lpad(n::text, 32, '0'), md5(n::text), 'bank', 'invoice:' || lpad(n::text, 7, '0'), 'account', '{}',
-       coalesce((ARRAY['MANUAL_REVIEW', 'UNKNOWN', 'PENDING'])[kind - 3], 'CONFIRMED'), 1, at, at
+INSERT INTO effect_records (id, namespace, operation_id, owner, tenant, source, provider, route, effect_key, ordering_key, body, created_at, outcome, finished_at, attempts)
+SELECT n, 'default', 'op_' || lpad(n::text, 32, '0'), md5(n::text), '', 'a job', 'bank', 'any:bank', 'invoice:' || lpad(n::text, 7, '0'), 'account', '{}', at,
+       CASE WHEN kind > 6 THEN 'CONFIRMED' END, CASE WHEN kind > 6 THEN at END, 1
   FROM history WHERE kind BETWEEN 4 AND 6 OR kind > 6 AND n % 4 = 0;
+INSERT INTO effect_queue (id, namespace, operation_id, provider, route, ordering_key, state, scheduled_at, attempts, first_sent_at)
+SELECT n, 'default', 'op_' || lpad(n::text, 32, '0'), 'bank', 'any:bank', 'account', (ARRAY['MANUAL_REVIEW', 'UNKNOWN', 'PENDING'])[kind - 3], at, 1, at
+  FROM history WHERE kind BETWEEN 4 AND 6;
 INSERT INTO effect_attempts (namespace, operation_id, attempt, finished_at, sent, outcome) SELECT namespace, operation_id, 1, now(), true, state FROM effects;
 INSERT INTO audit_log (namespace, actor, action, subject, reason)
 SELECT 'default', 'otto', 'run-now', 'job-' || n / 4 % 4, 'a rerun' FROM history WHERE n % 4 = 0 AND n <= 100000;

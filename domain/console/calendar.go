@@ -119,7 +119,11 @@ func (p Period) around(t time.Time) (start, end time.Time) {
 		return dayStart(y, m, d, t.Location()), dayStart(y, m, d+1, t.Location())
 	case Hour: // by subtraction, since the clock may show this hour twice
 		start = second.Add(-time.Duration(t.Minute()*60+t.Second()) * time.Second)
-		return start, start.Add(time.Hour)
+		end = start.Add(time.Hour)
+		if _, shift := t.ZoneBounds(); shift.After(t) && shift.Before(end) {
+			end = shift
+		}
+		return start, end
 	case Minute:
 		start = second.Add(-time.Duration(t.Second()) * time.Second)
 		return start, start.Add(time.Minute)

@@ -23,14 +23,14 @@ const (
 	RunTicks Action = "run-ticks"
 	GiveUp   Action = "give-up"
 
-	LookUp      Action = "look-up"
-	MarkApplied Action = "mark-applied"
-	Resend      Action = "resend"
-	Abandon     Action = "abandon"
+	LookUp        Action = "look-up"
+	MarkApplied   Action = "mark-applied"
+	Resend        Action = "resend"
+	Abandon       Action = "abandon"
 	RetryCallback Action = "retry-callback"
-	SettleAll Action = "settle-all"
+	SettleAll     Action = "settle-all"
 
-	Hold Action = "hold"
+	Hold    Action = "hold"
 	Release Action = "release"
 
 	AddTenant    Action = "add-tenant"
@@ -51,10 +51,10 @@ type Request struct {
 	Subject string // a job, an operation id, a provider or a tenant
 	Value   string // a region, a version, the tenant to run a job for, or what to do to many effects
 
-	Key         string // of the tick or request to give up; or the start of the keys of many effects
-	First, Last string // the times of the ticks to run
-	State engine.EffectState // of many effects
-	Through int64 // the last of them; 0 until a proposal has chosen it
+	Key         string             // of the tick or request to give up; or the start of the keys of many effects
+	First, Last string             // the times of the ticks to run
+	State       engine.EffectState // of many effects
+	Through     int64              // the last of them; 0 until a proposal has chosen it
 }
 
 // Proposal is a request, and what it would do as things stand.

@@ -23,10 +23,10 @@ const windowMargin = 5 * time.Minute
 // EffectFilter narrows the outbox. An empty field matches all.
 type EffectFilter struct {
 	Provider string
-	Search string // the start of a key, or a whole operation id
-	State  engine.EffectState
-	Owner  string // the execution that enqueued it
-	Behind string // an operation id: the open effects that wait for it
+	Search   string // the start of a key, or a whole operation id
+	State    engine.EffectState
+	Owner    string // the execution that enqueued it
+	Behind   string // an operation id: the open effects that wait for it
 }
 
 var operationID = regexp.MustCompile(`^op_[0-9a-f]{32}$`)
@@ -53,13 +53,13 @@ type Effect struct {
 	LastReply   Private
 	CreatedAt   time.Time
 
-	ProviderKnown   bool // a replica has declared it
-	ProviderHeld bool // by an operator
+	ProviderKnown      bool // a replica has declared it
+	ProviderHeld       bool // by an operator
 	ProviderWaitsUntil *time.Time
-	DeduplicatesFor time.Duration // the shorter of what it declares now, and what it did at the first send
-	RepeatIsHarmless bool
-	CanLookUp       bool
-	Moved bool // no running replica has the destination to which it was sent
+	DeduplicatesFor    time.Duration // the shorter of what it declares now, and what it did at the first send
+	RepeatIsHarmless   bool
+	CanLookUp          bool
+	Moved              bool // no running replica has the destination to which it was sent
 
 	BlockedBy string // the oldest open effect ahead of it with its ordering key
 }
@@ -70,10 +70,10 @@ type EffectDetail struct {
 	Body     []byte // its start
 	BodySize int
 	Receipt  Private
-	Tenant string
-	Source string // what enqueued it, in words
-	Blocks   int  // open effects behind it, up to CountLimit
-	HasOwner bool // its execution has not been pruned
+	Tenant   string
+	Source   string // what enqueued it, in words
+	Blocks   int    // open effects behind it, up to CountLimit
+	HasOwner bool   // its execution has not been pruned
 }
 
 // Attempt is one relay's turn at an effect.
@@ -107,7 +107,9 @@ func (e Effect) ShownState() string {
 }
 
 // InCall reports whether an attempt has the effect reserved.
-func (e Effect) InCall(now time.Time) bool { return e.State == engine.EffectInFlight && e.DueAt.After(now) }
+func (e Effect) InCall(now time.Time) bool {
+	return e.State == engine.EffectInFlight && e.DueAt.After(now)
+}
 
 // Actions are those that make sense for the effect, in the order in which to consider them.
 func (e Effect) Actions() []Action {

@@ -93,7 +93,9 @@ func (s *Store) apply(ctx context.Context, tx pgx.Tx, p console.Proposal, c cons
 	}
 }
 
-func receiptOf(c console.Confirmation) string { return cmp.Or(c.Receipt, "marked as applied by "+c.Actor) }
+func receiptOf(c console.Confirmation) string {
+	return cmp.Or(c.Receipt, "marked as applied by "+c.Actor)
+}
 
 var bulkActions = map[console.Action]postgres.EffectAction{
 	console.LookUp: postgres.LookUp, console.MarkApplied: postgres.MarkApplied, console.Resend: postgres.Retry,

@@ -101,7 +101,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 // A provider that no replica declares can still have open effects, and those are the ones to hear of.
 const namesSQL = `SELECT namespace, name, true AS is_job FROM jobsafety.jobs
 UNION SELECT namespace, provider, false FROM jobsafety.providers
-UNION SELECT namespace, provider, false FROM jobsafety.effects e WHERE ` + openSQL
+UNION SELECT namespace, provider, false FROM jobsafety.effect_queue`
 
 type names struct{ jobs, providers []string }
 

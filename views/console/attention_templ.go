@@ -548,7 +548,7 @@ func remedies(c Console, d console.Diagnosis) templ.Component {
 			}
 		}
 		for _, request := range d.Changes {
-			templ_7745c5c3_Err = requestButton(c, request, actionLabel(request.Action)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = requestButton(c, request, requestLabel(request)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

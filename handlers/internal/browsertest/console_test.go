@@ -28,6 +28,7 @@ func consolePages(t *testing.T) (pages []string) {
 	for _, page := range []string{
 		"?", "/job?name=invoice&", "/executions?job=post&", "/execution?owner=" + failed + "&", "/resources?",
 		"/resource?key=" + url.QueryEscape(consoletest.Ledger) + "&", "/outbox?", "/effect?id=" + stuck + "&", "/authority?", "/audit?",
+		"/replicas?", "/providers?", "/job?name=pulse&", "/tick?name=invoice&at=2024-02-29T02:00&", "/outbox?state=OPEN&",
 		"/change?action=mark-applied&subject=" + stuck + "&", "/change?action=resume&subject=pulse&",
 	} {
 		pages = append(pages, "/console"+page+"ns="+s.Namespace)

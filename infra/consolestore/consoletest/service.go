@@ -269,9 +269,9 @@ func (s *Service) HaveABadNight() (operation string) {
 
 // Provider applies whatever it is sent. Until it is Answering, every reply is lost.
 type Provider struct {
-	Answering, Declining      atomic.Bool
-	Sends, LookUps atomic.Int64
-	promises       jobs.Guarantees
+	Answering, Declining atomic.Bool
+	Sends, LookUps       atomic.Int64
+	promises             jobs.Guarantees
 }
 
 // Guarantees implements [jobs.Provider].

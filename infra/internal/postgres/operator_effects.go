@@ -70,6 +70,13 @@ func (o Operator) AbandonEffect(ctx context.Context, seen SeenEffect) error {
 	return o.changeEffect(ctx, seen, Abandon, "")
 }
 
+// RetryCallback ends the backoff of an effect that waits for its callback.
+func (o Operator) RetryCallback(ctx context.Context, id engine.OperationID) error {
+	return o.change(ctx, `UPDATE jobsafety.effect_queue SET due_at = least(due_at, clock_timestamp()), scheduled_at = now()
+ WHERE id = (SELECT id FROM jobsafety.effect_records WHERE operation_id = @operation AND namespace = @namespace)
+   AND line <> route AND (state <> 'IN_FLIGHT' OR due_at <= now())`, pgx.NamedArgs{"operation": string(id)})
+}
+
 // SettleEffects does action to every effect that filter chooses and whose state allows it, and counts them.
 // It is ErrStale if there is none. receipt is for [MarkApplied].
 func (o Operator) SettleEffects(ctx context.Context, filter EffectFilter, action EffectAction, receipt string) (int, error) {
