@@ -70,7 +70,7 @@ func (f stepperRoutes) present(c echo.Context, shown view.StepperView) error {
 		c.Response().Header().Set("HX-Push-Url", shown.URL())
 	}
 	if layout.Target(c) == view.StepperID {
-		return layout.Render(c, http.StatusOK, layoutview.Title(site, page), view.Stepper(site, shown))
+		return layout.Render(c, http.StatusOK, layoutview.Title(site.Site, page), view.Stepper(site, shown))
 	}
 	return layout.Show(c, site.Site, page)
 }
