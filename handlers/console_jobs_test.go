@@ -270,3 +270,17 @@ func TestALostLeaseAndATakeoverAreNotCalledAnOutage(t *testing.T) {
 	d.Exec(`UPDATE jobsafety.ticks SET takeovers = 2 WHERE namespace = $1`)
 	d.open("/tick", "name", "post", "at", daysAgo(0).Format(time.RFC3339)).expectText("#tick", "takeovers 2")
 }
+
+func TestTheFirstPageCountsTheLateJobsThatItDoesNotExplain(t *testing.T) {
+	t.Parallel()
+	d := beforeDeploying(t, consoletest.Database(t))
+	var many []jobs.Job
+	for n := range 55 {
+		job, _ := nightly(fmt.Sprintf("job-%02d", n), commitNothing)
+		many = append(many, job)
+	}
+	d.Run(jobs.Config{Replica: "web-1", Jobs: many})()
+	d.fallBehind(time.Now().Add(-time.Hour), len(many))
+	page := d.open("").expectText("#overdue-ticks", "55").expectText("#attention", "No replica is running", "Only the 20 jobs").expectCount("#findings > li", 21)
+	d.follow(page, "#next-page").expectCount("#jobs tbody tr", 5)
+}

@@ -23,6 +23,7 @@ type Reader interface {
 	Scope() Scope
 	Backlog(ctx context.Context) (Backlog, error)
 
+	OverdueTicks(ctx context.Context) (int, error)
 	Fleet(ctx context.Context) (Fleet, error)
 	// AddWork fills in what each replica has and is running.
 	AddWork(ctx context.Context, replicas []Replica) error
@@ -85,12 +86,11 @@ type Page[T any] struct {
 // CountLimit is where counting stops, so that a backlog cannot slow the page that reports it.
 const CountLimit = 1000
 
-// Backlog is what may need a person.
+// Backlog is what providers still owe.
 type Backlog struct {
-	OverdueTicks int
-	OpenEffects  int
-	InReview     int
-	OldestOpen   *time.Time
+	OpenEffects int
+	InReview    int
+	OldestOpen  *time.Time
 }
 
 // Why there is nothing to show yet.

@@ -16,10 +16,11 @@ const TroubledJobs = 20
 
 // Overview is what someone on call needs to know.
 type Overview struct {
-	Backlog  Backlog
-	Fleet    Fleet
-	Findings []Finding // the urgent ones first
-	More     bool      // more jobs may be in trouble
+	OverdueTicks int // up to CountLimit
+	Backlog      Backlog
+	Fleet        Fleet
+	Findings     []Finding // the urgent ones first
+	More         bool      // more jobs may be in trouble
 }
 
 // Finding is one thing that is late, stuck or lost.
@@ -54,7 +55,12 @@ func ReadOverview(ctx context.Context, r Reader) (o Overview, err error) {
 	}
 	o.More, o.Findings = jobs.Next != "", o.Fleet.findings(now)
 	for _, job := range jobs.Items {
-		o.Findings = append(o.Findings, job.Findings(now)...)
+		o.Findings, o.OverdueTicks = append(o.Findings, job.Findings(now)...), o.OverdueTicks+job.Overdue
+	}
+	if o.More {
+		if o.OverdueTicks, err = r.OverdueTicks(ctx); err != nil {
+			return o, err
+		}
 	}
 	o.Findings = append(o.Findings, o.Backlog.findings()...)
 	for _, provider := range providers {

@@ -2,6 +2,7 @@ package consolestore
 
 import (
 	"context"
+	"slices"
 	"time"
 	_ "time/tzdata" // so that a job's zone is known in an image without a zone database
 
@@ -56,11 +57,12 @@ var (
          (SELECT finished_at FROM ` + lostSQL + ` AND finished_at > ` + recently + ` ORDER BY finished_at DESC LIMIT 1) AS lost,
          (SELECT started_at FROM jobsafety.other_executions x WHERE (x.job, x.state, x.namespace) = (j.job, 'FAILED', $1) ORDER BY id DESC LIMIT 1) AS failed
     FROM jobsafety.jobs j WHERE namespace = $1 OFFSET 0) signs
- WHERE coalesce(due, requested, lost) IS NOT NULL OR failed > ` + recently + `
- ORDER BY paused, least(due, requested), greatest(lost, failed) DESC LIMIT $2`
+ WHERE coalesce(due, requested, lost) IS NOT NULL OR failed > ` + recently
+
+	overdueTicksSQL = `SELECT ` + countOf(`jobsafety.jobs j, LATERAL (
+  SELECT FROM `+overdueSQL+` ORDER BY s.oldest LIMIT `+countLimit+`) late WHERE j.namespace = $1`)
 
 	backlogSQL = `SELECT
-  (SELECT least(coalesce(sum(` + countOf(overdueSQL+` ORDER BY s.oldest`) + `), 0), ` + countLimit + `)::int FROM jobsafety.jobs j WHERE namespace = $1) AS overdue_ticks,
   ` + countOf(`jobsafety.effect_queue WHERE namespace = $1 AND id > 0 ORDER BY id`) + ` AS open_effects,
   ` + countOf(`jobsafety.effect_queue WHERE namespace = $1 AND state = 'MANUAL_REVIEW' ORDER BY id`) + ` AS in_review,
   (SELECT created_at FROM jobsafety.effect_records WHERE id = (SELECT min(id) FROM jobsafety.effect_queue WHERE namespace = $1 AND id > 0)) AS oldest_open`
@@ -93,25 +95,44 @@ func (r *reader) Backlog(ctx context.Context) (console.Backlog, error) {
 	return one[console.Backlog](ctx, r, r.query(backlogSQL), "namespace", r.scope.Namespace)
 }
 
-func (r *reader) Jobs(ctx context.Context, from string) (console.Page[console.Job], error) {
-	page, err := list(ctx, r, r.query(jobsSQL).match(`j.job >= ?`, from), "j.job", pageSize, func(j console.Job) string { return j.ID })
-	if err != nil {
-		return page, err
-	}
-	return page, r.complete(ctx, page.Items)
+func (r *reader) OverdueTicks(ctx context.Context) (int, error) {
+	return one[int](ctx, r, r.query(overdueTicksSQL), "namespace", r.scope.Namespace)
 }
 
-func (r *reader) JobsInTrouble(ctx context.Context) (page console.Page[console.Job], err error) {
-	ids, err := all[string](ctx, r, r.query(troubledSQL, console.TroubledJobs+1))
-	if err != nil || len(ids) == 0 {
-		return page, err
-	}
-	page, err = list(ctx, r, r.query(jobsSQL+` AND j.job = ANY ($2)`, ids), `array_position($2, j.job)`, console.TroubledJobs,
-		func(j console.Job) string { return j.ID })
+func (r *reader) Jobs(ctx context.Context, from string) (console.Page[console.Job], error) {
+	q := r.query(`SELECT job FROM jobsafety.jobs WHERE namespace = $1`).match(`job >= ?`, from)
+	return r.pageOfJobs(ctx, q, "job", pageSize)
+}
+
+func (r *reader) JobsInTrouble(ctx context.Context) (console.Page[console.Job], error) {
+	return r.pageOfJobs(ctx, r.query(troubledSQL), `paused, least(due, requested), greatest(lost, failed) DESC`, console.TroubledJobs)
+}
+
+// pageOfJobs reads the jobs whose IDs a query selects. A reader reads each job once, so that a page agrees with itself.
+func (r *reader) pageOfJobs(ctx context.Context, q *query, order string, size int) (page console.Page[console.Job], err error) {
+	ids, err := list(ctx, r, q, order, size, func(id string) string { return id })
 	if err != nil {
 		return page, err
 	}
-	return page, r.complete(ctx, page.Items)
+	if unread := slices.DeleteFunc(slices.Clone(ids.Items), func(id string) bool { return r.jobs[id] != nil }); len(unread) > 0 {
+		jobs, err := all[console.Job](ctx, r, r.query(jobsSQL).and(`j.job = ANY (?)`, unread))
+		if err == nil {
+			err = r.complete(ctx, jobs)
+		}
+		if err != nil {
+			return page, err
+		}
+		for i, job := range jobs {
+			r.jobs[job.ID] = &jobs[i]
+		}
+	}
+	for _, id := range ids.Items {
+		if job := r.jobs[id]; job != nil { // or it has just been pruned
+			page.Items = append(page.Items, *job)
+		}
+	}
+	page.Next = ids.Next
+	return page, nil
 }
 
 func (r *reader) Twins(ctx context.Context) ([]console.Twins, error) {

@@ -59,6 +59,18 @@ func all[T any](ctx context.Context, r *reader, q *query) (rows []T, err error) 
 	return rows, err
 }
 
+// inIndexOrder is all for a query that must walk its indexes and stop at its limits. The planner has no
+// statistics for an expression in a partial index, and would read all that matches and sort it.
+func inIndexOrder[T any](ctx context.Context, r *reader, q *query) (rows []T, err error) {
+	if _, err = r.tx.ExecContext(ctx, `SET LOCAL enable_sort = off`); err != nil {
+		return nil, err
+	}
+	if rows, err = all[T](ctx, r, q); err == nil {
+		_, err = r.tx.ExecContext(ctx, `SET LOCAL enable_sort = on`)
+	}
+	return rows, err
+}
+
 // countOf counts the rows of a FROM clause up to the console's limit. An ORDER BY in it keeps the planner to an index.
 func countOf(from string) string {
 	return `(SELECT count(*) FROM (SELECT FROM ` + from + ` LIMIT ` + number(console.CountLimit) + `) counted)`

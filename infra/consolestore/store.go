@@ -104,7 +104,7 @@ func (s *Store) read(ctx context.Context, namespace string, read func(context.Co
 		if _, err := tx.ExecContext(ctx, limitsSQL); err != nil {
 			return err
 		}
-		r := &reader{store: s, tx: tx, redisUp: redisUp}
+		r := &reader{store: s, tx: tx, redisUp: redisUp, jobs: map[string]*console.Job{}}
 		if err := r.enter(ctx, namespace); err != nil {
 			return err
 		}
@@ -183,6 +183,7 @@ type reader struct {
 	tx      *sqlx.Tx
 	scope   console.Scope
 	redisUp bool
+	jobs    map[string]*console.Job // by ID, those that lists have read
 }
 
 func (r *reader) Scope() console.Scope { return r.scope }

@@ -9,8 +9,12 @@ import (
 	"github.com/jobsafety/jobsafety/infra/internal/crontab"
 )
 
-// shownLosses is how many lost ticks a job's page lists.
-const shownLosses = 10
+const (
+	// shownLosses is how many lost ticks a job's page lists.
+	shownLosses = 10
+	// countedLosses is how many of a job's latest records of lost ticks the first page adds up.
+	countedLosses = "200"
+)
 
 const (
 	// The collations are those of the indexes ticks_lost_by_time and ticks_lost_by_tenant.
@@ -54,11 +58,11 @@ const (
 
 var (
 	recentLossesSQL = `SELECT j.job, coalesce(sum(ticks) FILTER (WHERE outcome = 'MISSED' AND ticks > 0), 0)::int AS missed,
-       count(*) FILTER (WHERE outcome = 'GAVE_UP' AND ticks > 0) AS gave_up, count(*) = ` + countLimit + ` AS more,
+       count(*) FILTER (WHERE outcome = 'GAVE_UP' AND ticks > 0) AS gave_up, count(*) = ` + countedLosses + ` AS more,
        max(last) FILTER (WHERE ticks > 0) AS latest, coalesce((array_agg(tenant ORDER BY last DESC) FILTER (WHERE ticks > 0))[1], '') AS tenant
   FROM unnest($2::text[]) j (job), LATERAL (
        SELECT outcome, tenant, ` + lastLostSQL + ` AS last, CASE WHEN ` + lostTickSQL + ` THEN ` + stillLostSQL + ` END AS ticks
-         FROM ` + lostSQL + ` AND finished_at > ` + recently + ` ORDER BY finished_at DESC LIMIT ` + countLimit + `) lost
+         FROM ` + lostSQL + ` AND finished_at > ` + recently + ` ORDER BY finished_at DESC LIMIT ` + countedLosses + `) lost
  GROUP BY j.job`
 
 	tenantsToShowSQL = `SELECT tenant FROM (
@@ -103,7 +107,7 @@ func wasTick(expression, zoneName string, t time.Time) bool {
 }
 
 func (r *reader) TenantsToShow(ctx context.Context, job console.Job, start, end time.Time, most int) ([]string, error) {
-	return all[string](ctx, r, r.query(tenantsToShowSQL, job.ID, start, end, most))
+	return inIndexOrder[string](ctx, r, r.query(tenantsToShowSQL, job.ID, start, end, most))
 }
 
 func (r *reader) Losses(ctx context.Context, job console.Job, tenant string) ([]console.Loss, error) {
@@ -111,7 +115,7 @@ func (r *reader) Losses(ctx context.Context, job console.Job, tenant string) ([]
 	if tenant != "" {
 		from, args = lostByTenantSQL+` AND lost.tenant = $3`, append(args, tenant)
 	}
-	return all[console.Loss](ctx, r, r.query(`SELECT * FROM (
+	return inIndexOrder[console.Loss](ctx, r, r.query(`SELECT * FROM (
   SELECT tenant, outcome, tick AS first, `+lastLostSQL+` AS last, `+stillLostSQL+` AS ticks, error
     FROM `+from+` ORDER BY `+lastLostSQL+` DESC LIMIT `+countLimit+`) lost WHERE ticks > 0 LIMIT `+number(shownLosses), args...))
 }

@@ -43,7 +43,7 @@ func backlogTiles(c Console, o console.Overview) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			var templ_7745c5c3_Var2 = []any{"card", templ.KV("alarm", o.Backlog.OverdueTicks > 0)}
+			var templ_7745c5c3_Var2 = []any{"card", templ.KV("alarm", o.OverdueTicks > 0)}
 			templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var2...)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -76,9 +76,9 @@ func backlogTiles(c Console, o console.Overview) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var4 string
-		templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(console.Counted(o.Backlog.OverdueTicks))
+		templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(console.Counted(o.OverdueTicks))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/console/attention.templ`, Line: 12, Col: 67}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/console/attention.templ`, Line: 12, Col: 59}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 		if templ_7745c5c3_Err != nil {
