@@ -34,10 +34,8 @@ type dispatch struct {
 // Run takes effects until accept ends, and returns once every attempt has ended and is stored.
 // Attempts run under the context work, which should outlast accept.
 func (d *Dispatcher) Run(accept, work context.Context) {
-	// What a provider has answered is stored as soon as it can be, and is given up only some time after work ends.
-	storing, giveUp := context.WithCancel(context.WithoutCancel(work))
-	defer giveUp()
-	defer context.AfterFunc(work, func() { time.AfterFunc(cleanupLimit, giveUp) })()
+	storing, done := outliving(work)
+	defer done()
 
 	s := &dispatch{Dispatcher: d, ended: make(chan Report, d.MaxCalls), poll: time.NewTimer(0)}
 	defer s.poll.Stop()

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// CallbackLimit bounds the transaction of a callback.
+// CallbackLimit bounds a callback, from when it has its transaction.
 const CallbackLimit = 5 * time.Second
 
 // Relay makes attempts at one provider's effects. Any number may run at once.
@@ -169,7 +169,7 @@ func (r *Relay) conclude(ctx context.Context, report Report) Report {
 	if confirmed := outcome.State == EffectConfirmed; !outcome.State.Final() || confirmed && !attempt.OnReceipt || !confirmed && !attempt.OnDeclined {
 		return report
 	}
-	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), CallbackLimit)
+	ctx, done := outliving(ctx)
 	defer done()
 	stored, err := r.Outbox.Conclude(ctx, report)
 	if err == nil {
@@ -178,13 +178,27 @@ func (r *Relay) conclude(ctx context.Context, report Report) Report {
 	}
 
 	outcome.Directive, outcome.KnownReply = awaitingCallback[outcome.State], outcome.Text
-	if errors.Is(err, ErrCallbackElsewhere) {
-		outcome.Text, outcome.Free = fmt.Sprintf("%s, but %v", outcome.State, err), true
-	} else {
-		outcome.Text, outcome.RetryIn = Redact(fmt.Sprintf("%s, but its callback's transaction failed: %v", outcome.State, err)), r.Backoff.After(attempt.Spent)
+	outcome.Text = Redact(fmt.Sprintf("%s, but its callback has not committed: %v", outcome.State, err))
+	switch {
+	case errors.Is(err, ErrCallbackElsewhere):
+		outcome.Free = true
+	case errors.Is(err, ErrStoreUnavailable) && !errors.Is(err, ErrInterrupted):
+		outcome.Free, outcome.RetryIn = true, min(r.Backoff.First, time.Second)
+	default:
+		outcome.RetryIn = r.Backoff.After(attempt.Spent)
 	}
 	if outcome.State = EffectUnknown; outcome.NeverApplied {
 		outcome.State = EffectQueued
 	}
 	return report
+}
+
+// outliving is a context for storing what a provider has answered. It ends some time after ctx does.
+func outliving(ctx context.Context) (context.Context, context.CancelFunc) {
+	storing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupLimit, cancel) })
+	return storing, func() {
+		stop()
+		cancel()
+	}
 }

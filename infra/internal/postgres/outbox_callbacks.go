@@ -42,7 +42,9 @@ func (o *Outbox) conclude(ctx context.Context, t *jobtx.Transaction, report engi
 		return false, refusal(err)
 	}
 	if stored = len(ended) > 0; stored {
-		if err := t.Lend(func(tx *Tx) error { return o.Callback(ctx, tx, report) }); err != nil {
+		limited, done := context.WithTimeout(ctx, engine.CallbackLimit)
+		defer done()
+		if err := t.Lend(func(tx *Tx) error { return o.Callback(limited, tx, report) }); err != nil {
 			return false, err
 		}
 	}

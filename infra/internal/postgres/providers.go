@@ -69,7 +69,6 @@ type ProviderBacklog struct {
 	Provider       string
 	Open, InReview int
 	Oldest         time.Duration
-	Held           bool // by an operator, or after a minute of failures
 }
 
 // ProviderBacklogs reads how far providers are behind, on all replicas together.
@@ -123,8 +122,7 @@ ON CONFLICT (namespace, provider) DO UPDATE
 	rewindOutagesSQL = `DELETE FROM jobsafety.provider_waits WHERE namespace = @namespace AND failed_at > now()`
 
 	providerBacklogSQL = `SELECT name, coalesce(open, 0), coalesce(in_review, 0),
-       now() - least((SELECT created_at FROM jobsafety.effect_records WHERE id = oldest), now()),
-       EXISTS (SELECT FROM jobsafety.provider_states WHERE namespace = @namespace AND provider = name AND state = 'HELD')
+       now() - least((SELECT created_at FROM jobsafety.effect_records WHERE id = oldest), now())
   FROM unnest(@providers::text[]) name LEFT JOIN (
        SELECT provider, count(*) AS open, count(*) FILTER (WHERE state = 'MANUAL_REVIEW') AS in_review, min(id) AS oldest
          FROM jobsafety.effect_queue WHERE namespace = @namespace AND id > 0 GROUP BY provider) q ON provider = name`

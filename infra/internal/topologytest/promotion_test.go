@@ -63,6 +63,6 @@ func TestABatchDoesNotCommitOnTopOfOneThatAFailoverLost(t *testing.T) {
 	}}
 	r = s.newReplica(forever, job)
 	result, _ := r.Trigger(t.Context(), job.Name, "k")
-	et.Want(t, "reason", result.Reason, jobs.StaleFence)
+	et.Want(t, "reason", result.Reason, jobs.StaleNamespace)
 	et.Want(t, "batches", len(s.commits()), 1)
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
+	"net/url"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -128,5 +129,57 @@ func TestRepliesAreBounded(t *testing.T) {
 		et.Must(t, err)
 		et.Want(t, "Retry-After: "+header, reply.RetryAfter, want)
 		et.Want(t, "bytes kept", len(reply.Text), len("429 Too Many Requests ")+engine.MaxReceipt)
+	}
+}
+
+func TestA4xxWithRetryAfterIsSentAgain(t *testing.T) {
+	reply, err := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "0")
+		w.WriteHeader(http.StatusRequestEntityTooLarge)
+	}).Send(t.Context(), "op_1", body)
+	et.Must(t, err)
+	et.Want(t, "answer", reply.Answer, engine.NotApplied)
+}
+
+func TestHostIsSentAndEitherSecretVerifies(t *testing.T) {
+	signers, err := webhook.ParseSecrets("whsec_" + strings.Repeat("bmV3", 8) + " whsec_" + strings.Repeat("b2xk", 8) + "\n")
+	et.Must(t, err)
+	et.Want(t, "secrets", len(signers), 2)
+	p := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		et.Want(t, "host", r.Host, "pay.example")
+		for _, verifier := range signers {
+			et.WantError(t, verifier.Verify(body, r.Header), nil)
+		}
+	})
+	p.Header, p.Signers = http.Header{"host": {"pay.example"}}, signers
+	reply, err := p.Send(t.Context(), "op_1", body)
+	et.Must(t, err)
+	et.Want(t, "answer", reply.Answer, engine.Applied)
+}
+
+func TestWithoutAConnectionNothingWasApplied(t *testing.T) {
+	resets, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	et.Must(t, err)
+	defer resets.Close()
+	go func() {
+		for conn, err := resets.Accept(); err == nil; conn, err = resets.Accept() {
+			_ = conn.Close()
+		}
+	}()
+	address := resets.Addr().String()
+	silent := func(context.Context, string, string) (net.Conn, error) {
+		<-t.Context().Done()
+		return nil, t.Context().Err()
+	}
+	for name, transport := range map[string]*http.Transport{
+		"dropped SYNs":             {DialContext: silent},
+		"a reset in the handshake": {},
+		"a proxy that is down":     {Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: address})},
+	} {
+		ctx, done := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		reply, err := webhook.Provider{URL: "https://" + address, Transport: transport}.Send(ctx, "op_1", body)
+		done()
+		et.WantError(t, err, nil)
+		et.Want(t, name, reply.Answer, engine.NotApplied)
 	}
 }

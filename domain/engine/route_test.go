@@ -1,0 +1,46 @@
+package engine_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+)
+
+func TestWhichRoutesAReplicaSendsFor(t *testing.T) {
+	route := func(destination, credentials, jobs string) engine.Route {
+		return engine.Route{Destination: destination, Credentials: credentials, Jobs: strings.Fields(jobs)}
+	}
+	never := func(r engine.Route) engine.StoredRoute { return engine.StoredRoute{Route: r, StoredID: r.ID()} }
+	stopped := func(r engine.Route) engine.StoredRoute {
+		return engine.StoredRoute{Route: r, StoredID: r.ID(), HasRun: true}
+	}
+	running := func(r engine.Route) engine.StoredRoute {
+		return engine.StoredRoute{Route: r, StoredID: r.ID(), HasRun: true, Running: true}
+	}
+	mine, jobless := route("here", "key", "a b"), route("here", "key", "")
+	for name, c := range map[string]struct {
+		replica engine.Route
+		effects engine.StoredRoute
+		sends   bool
+	}{
+		"a release with other credentials":         {mine, running(route("here", "old", "a")), true},
+		"a release with another URL that runs":     {mine, running(route("there", "key", "a")), false},
+		"a release with another URL that has gone": {mine, stopped(route("there", "key", "a")), true},
+		"a release whose jobs are all gone":        {mine, stopped(route("here", "key", "z")), true},
+		"another service":                          {mine, stopped(route("there", "key", "z")), false},
+		"another service that has not started":     {mine, never(route("there", "key", "z")), false},
+		"another service's account at this URL":    {mine, stopped(route("here", "other", "z")), false},
+		"another service with this type":           {route("here", "", "a"), stopped(route("here", "", "z")), false},
+		"a program that only triggers":             {route("here", "", "a"), never(route("here", "", "z")), true},
+		"schema 7":                                 {mine, never(engine.Route{}), true},
+		"a replica without jobs":                   {jobless, stopped(mine), true},
+		"a replica without jobs, and another URL":  {jobless, stopped(route("there", "key", "z")), false},
+	} {
+		duties := c.replica.Duties([]engine.StoredRoute{running(c.replica), c.effects})
+		if sends := slices.ContainsFunc(duties, func(d engine.Duty) bool { return d.RouteID == c.effects.StoredID && d.Sends }); sends != c.sends {
+			t.Errorf("%s: sends is %t", name, sends)
+		}
+	}
+}
