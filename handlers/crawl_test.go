@@ -9,7 +9,7 @@ import (
 	"github.com/PuerkitoBio/goquery"
 )
 
-var sectionPaths = []string{"/", "/problem", "/design", "/architecture", "/flow", "/source", "/run", "/boundaries", "/glossary"}
+var sectionPaths = []string{"/", "/problem", "/design", "/architecture", "/flow", "/source", "/run", "/boundaries", "/check", "/glossary"}
 
 // The crawls differ in which links a page may offer, so a link to a shut door fails one of them.
 func TestEveryInternalLinkWorks(t *testing.T) {

@@ -95,6 +95,7 @@ func start(t *testing.T, s settings) *dashboard {
 		config.Stepper, config.Explorer, config.Archive, config.Drills = stepper, explorer, sandboxes, drills
 	}
 
+	config.Designs = oneDesign()
 	d.handler = handlers.New(config)
 	d.server = httptest.NewServer(d.handler)
 	d.stop = sync.OnceFunc(func() {

@@ -62,7 +62,7 @@ func (s standing) status(r route) int {
 	case r.path == "/unsafe/drill/stop", r.path == "/sign-in":
 		return http.StatusSeeOther
 	case r.method == http.MethodPost && (drills || r.path == "/paste" || r.path == "/console/change"), // they have no form
-		strings.HasSuffix(r.path, "?view=none"):
+		strings.HasSuffix(r.path, "?view=none"), r.path == "/unsafe/check":
 		return http.StatusBadRequest
 	case strings.HasSuffix(r.path, "/restart"), explores && r.method == http.MethodPost:
 		return http.StatusSeeOther

@@ -9,6 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/jobsafety/jobsafety/domain/check"
 	"github.com/jobsafety/jobsafety/domain/console"
 	"github.com/jobsafety/jobsafety/domain/drill"
 	"github.com/jobsafety/jobsafety/domain/gate"
@@ -16,6 +17,7 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab/explore"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/domain/lab/stepper"
+	checkroutes "github.com/jobsafety/jobsafety/handlers/check"
 	consoleroutes "github.com/jobsafety/jobsafety/handlers/console"
 	drillroutes "github.com/jobsafety/jobsafety/handlers/drill"
 	labroutes "github.com/jobsafety/jobsafety/handlers/lab"
@@ -24,7 +26,7 @@ import (
 	view "github.com/jobsafety/jobsafety/views/layout"
 )
 
-// Config is what the routes need. With the lab off, Stepper, Explorer and Archive are not used; nor is Drills, unless the gate is open.
+// Config is what the routes need. With the lab off, Stepper, Explorer and Archive are not used; nor are Designs and Drills, unless the gate is open.
 type Config struct {
 	Version  string
 	Gate     gate.Gate
@@ -33,6 +35,7 @@ type Config struct {
 	Stepper  *stepper.Stepper
 	Explorer *explore.Explorer
 	Archive  stepper.Archive
+	Designs  check.Surveyor
 	Drills   drill.Runner
 	Health   func(context.Context) health.Report
 	Console  console.Store
@@ -52,6 +55,7 @@ func New(config Config) *layout.Server {
 		Stepper: config.Stepper, Explorer: config.Explorer, Archive: config.Archive, Health: config.Health,
 	})
 	reading.Add(server, labRoutes.Site)
+	checkroutes.Add(server, checkroutes.Config{Gate: config.Gate, Workshop: config.Access.Workshop, Designs: config.Designs})
 	consoleroutes.Add(server, view.ConsoleSection.Path, config.Console)
 	if !config.Gate.LabOn() { // in place of the overview
 		server.Get("/", func(c echo.Context) error { return c.Redirect(http.StatusFound, view.ConsoleSection.Path) })
@@ -63,7 +67,7 @@ func New(config Config) *layout.Server {
 }
 
 func (config Config) site(c echo.Context) view.Site {
-	site := view.Site{Version: config.Version, Profile: config.Gate.String(), Sections: append(view.NumberedSections(), view.GlossarySection)}
+	site := view.Site{Version: config.Version, Profile: config.Gate.String(), Sections: append(view.NumberedSections(), view.CheckSection, view.GlossarySection)}
 	if config.Gate.Open() && layout.PersonOf(c).Role == Operator {
 		site.Sections = append(site.Sections, view.DrillSection)
 	}

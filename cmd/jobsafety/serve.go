@@ -17,6 +17,8 @@ import (
 	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/input"
 	"github.com/jobsafety/jobsafety/handlers"
+	"github.com/jobsafety/jobsafety/infra/checkrun"
+	"github.com/jobsafety/jobsafety/infra/checkrun/wellknown"
 	"github.com/jobsafety/jobsafety/infra/consolestore"
 	"github.com/jobsafety/jobsafety/infra/drillrun"
 )
@@ -71,6 +73,10 @@ func (c serveCommand) Run(ctx context.Context, p process) error {
 	drills := drillrun.NewRunner(config.Gate, p.stderr)
 	defer drills.Close()
 	config.Drills = drills
+
+	designs := wellknown.NewSurveyor(config.Gate, wellknown.All(), checkrun.Options{})
+	defer designs.Close()
+	config.Designs = designs
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -42,6 +43,9 @@ func (c *checker) fix(s Schedule, p play) advice {
 	case stuck != "":
 		return advice{fmt.Sprintf("The Redis key %s has no TTL, so a worker that dies keeps it for ever. Set both in one command, SET key value NX PX ttl, "+
 			"and guard the write with a version check, since the lock can then run out.", stuck), VersionCheck}
+	case s.Fault == RedisLoss && len(p.events[0].Stored.Keys) > 0 && slices.ContainsFunc(standard.partial, p.got.equal):
+		return advice{"The job relies on data that only Redis had, such as a counter. Keep that in PostgreSQL, and read it with SELECT … FOR UPDATE " +
+			"in the writing transaction.", RowLock}
 	case standard.callsLost(p.got) && s.Fault.interrupts():
 		return advice{"The job records the work as done before it calls the provider, so a retry skips the call. Call first, with an Idempotency-Key " +
 			"made of the tick and the item, and record it afterwards. If losing a call is intended, add accept: [lost].", StableKey}
@@ -100,7 +104,7 @@ func (c *checker) uniqueAdvice(end Stored, sources []string) string {
 	return "Let PostgreSQL refuse the second row: add a unique key that names the tick and the item, " + rest
 }
 
-// uniqueKey is the column that holds the tick and, if that is not enough, the first other one of the INSERT that tells the rows apart.
+// uniqueKey is the column that holds the tick, after the first other one of the INSERT that names an item.
 func (c *checker) uniqueKey(table string, rows []string) []string {
 	var columns []string
 	for _, step := range c.steps {
@@ -123,14 +127,16 @@ func (c *checker) uniqueKey(table string, rows []string) []string {
 	if at < 0 {
 		return nil
 	}
-	if len(values(columns[at])) == len(rows) && len(columns) == 1 {
-		return columns
-	}
 	for _, other := range columns {
-		// A value that is new in every row, such as a random id, would let the second row in as well.
-		if other != columns[at] && len(values(other, columns[at])) == len(rows) && len(values(other)) < len(rows) {
+		// An amount names no item. A value that is new in every row, such as a random id, would let the second row in.
+		_, notNumber := strconv.ParseFloat(columnsOf(rows[0])[strings.Trim(other, `"`)], 64)
+		names := notNumber != nil || strings.HasSuffix(strings.ToLower(strings.Trim(other, `"`)), "id")
+		if other != columns[at] && names && len(values(other, columns[at])) == len(rows) && len(values(other)) < len(rows) {
 			return []string{other, columns[at]}
 		}
+	}
+	if len(values(columns[at])) == len(rows) {
+		return columns[at : at+1]
 	}
 	return nil
 }

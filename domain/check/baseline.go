@@ -100,11 +100,10 @@ func problemOfCleanRun(e Exit, first bool) (problem string) {
 
 // measure makes the clean runs: three of the first tick, then both ticks in each order.
 func (c *checker) measure(ctx context.Context) error {
-	first, second := c.file.Ticks[0], c.file.Ticks[1]
 	var alone [3]cleanRun
 	var err error
 	for i, start := range []Start{{Record: true}, {MoveSequences: true}, {}} {
-		if alone[i], err = c.runClean(ctx, start, first); err != nil {
+		if alone[i], err = c.runClean(ctx, start, c.file.Ticks[0]); err != nil {
 			return err
 		}
 	}
@@ -126,11 +125,15 @@ func (c *checker) measure(ctx context.Context) error {
 	}
 
 	c.rig.SetPace(paceOf(c.leases.jump, alone[:]...))
-	var both [3]cleanRun
-	for i, order := range [][]string{{first, second}, {first, second}, {second, first}} {
-		if both[i], err = c.runClean(ctx, Start{Record: i == 0, MoveSequences: i == 1}, order...); err != nil {
-			return err
-		}
+	both, err := c.runBothTicks(ctx)
+	// A job that may lose a tick can mean such a key as its marker.
+	if err == nil && !c.file.AcceptLost && unreleasedLock(both[0]) > c.leases.jump {
+		c.leases.jump = unreleasedLock(both[0])
+		c.rig.SetPace(paceOf(c.leases.jump, alone[:]...))
+		both, err = c.runBothTicks(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	if err := c.agree(both[:2]...); err != nil {
 		return err
@@ -139,6 +142,17 @@ func (c *checker) measure(ctx context.Context) error {
 	c.recordings = map[Mode][]Event{Same: alone[0].events, Different: both[0].events}
 	c.setStandards(rowsOf(before), both[0], both[2])
 	return c.checkProgress(rowsOf(before), alone[0].result()) // there may be more masks now
+}
+
+// runBothTicks runs them twice in their order, and then in the other.
+func (c *checker) runBothTicks(ctx context.Context) (both [3]cleanRun, err error) {
+	first, second := c.file.Ticks[0], c.file.Ticks[1]
+	for i, order := range [][]string{{first, second}, {first, second}, {second, first}} {
+		if both[i], err = c.runClean(ctx, Start{Record: i == 0, MoveSequences: i == 1}, order...); err != nil {
+			break
+		}
+	}
+	return both, err
 }
 
 // agree masks what differs between runs of the same ticks, after which they must be equal.

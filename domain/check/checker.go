@@ -183,8 +183,10 @@ func (c *checker) try(ctx context.Context, s Schedule) (p play, err error) {
 // flaw says why a play was not the schedule that was meant, or is "".
 func (c *checker) flaw(s Schedule, p play) string {
 	timeless := s.Fault.Holds() && !s.Fault.Jumps()
+	// B's writes come from one run, so they may include one that not every run makes, such as a heartbeat.
+	missedB := s.HoldB != nil && !p.ReachedB && slices.ContainsFunc(c.steps, func(r Request) bool { return r.ID == s.HoldB.ID })
 	switch {
-	case !p.Reached, s.HoldB != nil && !p.ReachedB && p.grade != wrong:
+	case !p.Reached, missedB && p.grade != wrong:
 		return fmt.Sprintf("A step was not reached in %d tries. Make the job send the same requests in each run.", maxTries)
 	case timeless && c.file.Lease > 0 && p.Elapsed > c.file.Lease:
 		return fmt.Sprintf("A schedule in which no time should pass outlasted the lease of %s. Give the job a longer lease, and raise lease to match.", c.file.Lease)
@@ -250,7 +252,7 @@ func (c *checker) excuse(ctx context.Context, s Schedule, p play) (string, error
 	if key := c.leases.abandonedKey(p.events[len(p.events)-1].Stored); key != "" {
 		return fmt.Sprintf("A retry was turned away by the Redis key %s, which holds a time and has no TTL. %s", key, remedy), nil
 	}
-	tables := c.leases.abandonedTables(s.Fault, p.events)
+	tables := c.leases.abandonedTables(s.Fault, p.events, c.options.Now())
 	if tables == nil {
 		return "", nil
 	}

@@ -9,8 +9,12 @@ import (
 	"time"
 )
 
-// leastJump is what a jump takes from each Redis TTL, unless the job's lock lives longer.
-const leastJump = 5 * time.Minute
+const (
+	// leastJump is what a jump takes from each Redis TTL, unless the job's lock lives longer.
+	leastJump = 5 * time.Minute
+	// ttlMargin is added to a TTL, which is read some time after it was set.
+	ttlMargin = 10 * time.Second
+)
 
 // leases is what a clean run shows of the places in which the job may keep a lease.
 type leases struct {
@@ -31,8 +35,7 @@ func findLeases(clean []Event, now time.Time) leases {
 		for name, key := range e.Stored.Keys {
 			last, kept := end.Keys[name]
 			if _, given := start.Keys[name]; !given && (!kept || last.TTL > 0 && last.TTL < key.TTL/2) {
-				// The TTL was read a moment after it was set.
-				found.jump = max(found.jump, (key.TTL + 2*time.Second).Truncate(time.Second))
+				found.jump = max(found.jump, (key.TTL + ttlMargin).Truncate(time.Second))
 				if key.TTL == 0 && withoutTimes(key.Value, now) != key.Value {
 					found.clockKeys = append(found.clockKeys, keyFamily(name))
 				}
@@ -51,6 +54,22 @@ func findLeases(clean []Event, now time.Time) leases {
 	maps.DeleteFunc(tables, func(_ string, suspect bool) bool { return !suspect })
 	found.tables = slices.Sorted(maps.Keys(tables))
 	return found
+}
+
+// unreleasedLock is the TTL of a Redis key at which the second tick was turned away, or zero. Such a
+// key is a lock that is left to run out. A marker of one tick would not stop another.
+func unreleasedLock(both cleanRun) (ttl time.Duration) {
+	first, second := both.exits[0].Requests, both.exits[1].Requests
+	if len(second) == 0 || len(second) >= len(first) || second[len(second)-1].Server != Redis {
+		return 0
+	}
+	afterFirst := both.events[slices.IndexFunc(both.events, func(e Event) bool { return e.Kind == Succeeded })].Stored
+	for name, key := range afterFirst.Keys {
+		if _, given := both.events[0].Stored.Keys[name]; !given && key.TTL > 0 && slices.Contains(strings.Fields(second[len(second)-1].Text), name) {
+			ttl = max(ttl, key.TTL+both.exits[0].Active+ttlMargin)
+		}
+	}
+	return ttl.Truncate(time.Second)
 }
 
 // without lists the rows that are not among the others.
@@ -87,8 +106,9 @@ func columnsOf(row string) map[string]string {
 }
 
 // abandonedTables lists those in which a worker that did not finish left a row that no worker has touched since.
-func (l leases) abandonedTables(fault Fault, events []Event) (tables []string) {
-	for _, table := range l.tables {
+// Of a table that a clean run shows no lease in, it counts only a row with a time to come, such as that of the next attempt.
+func (l leases) abandonedTables(fault Fault, events []Event, now time.Time) (tables []string) {
+	for _, table := range slices.Sorted(maps.Keys(events[len(events)-1].Stored.Tables)) {
 		var left []string
 		for i, e := range events {
 			switch rows := e.Stored.Tables[table]; {
@@ -100,7 +120,7 @@ func (l leases) abandonedTables(fault Fault, events []Event) (tables []string) {
 				left = without(left, without(left, rows))
 			}
 		}
-		if len(left) > 0 {
+		if slices.ContainsFunc(left, func(row string) bool { return slices.Contains(l.tables, table) || holdsFutureTime(row, now) }) {
 			tables = append(tables, table)
 		}
 	}

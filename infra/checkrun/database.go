@@ -179,7 +179,7 @@ func (d *database) reset(ctx context.Context, moveSequences bool) error {
 func (d *database) restore(ctx context.Context, tables []string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	_, err := d.conn.Exec(ctx, "CALL jobsafety_check.restore_tables(ARRAY(SELECT to_regclass(name) FROM unnest($1::text[]) name))", tables)
+	_, err := d.conn.Exec(ctx, "CALL jobsafety_check.restore_tables($1)", tables)
 	return err
 }
 

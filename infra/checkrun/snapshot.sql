@@ -67,10 +67,12 @@ BEGIN
   END LOOP;
 END $$;
 
-CREATE PROCEDURE jobsafety_check.restore_tables(relations regclass[]) LANGUAGE plpgsql SET session_replication_role = replica AS $$
-DECLARE relation regclass;
+CREATE PROCEDURE jobsafety_check.restore_tables(names text[]) LANGUAGE plpgsql SET session_replication_role = replica AS $$
+DECLARE
+  relations regclass[] := ARRAY(SELECT r.relation FROM jobsafety_check.relations r WHERE r.relation::text = ANY (names));
+  relation regclass;
 BEGIN
-  FOR relation IN SELECT r.relation FROM jobsafety_check.relations r WHERE r.kind = 'r' AND r.relation = ANY (relations) LOOP
+  FOREACH relation IN ARRAY relations LOOP
     EXECUTE format('DELETE FROM ONLY %s', relation);
   END LOOP;
   CALL jobsafety_check.refill(relations);
@@ -83,6 +85,7 @@ DECLARE
   changed regclass[];
   emptied regclass[];
 BEGIN
+  DROP EVENT TRIGGER IF EXISTS jobsafety_check;
   IF jobsafety_check.catalog_mark() <> (SELECT mark FROM jobsafety_check.catalog) THEN RETURN false; END IF;
   changed := ARRAY(SELECT relation FROM jobsafety_check.tables WHERE mark <> jobsafety_check.mark(relation));
   IF EXISTS (SELECT FROM jobsafety_check.tables WHERE kind = 'm' AND relation = ANY (changed)) THEN RETURN false; END IF;
@@ -97,10 +100,22 @@ BEGIN
   RETURN true;
 END $$;
 
+CREATE FUNCTION jobsafety_check.move_sequence(relation regclass, value numeric) RETURNS bigint LANGUAGE sql AS $$
+  SELECT setval(relation, greatest(seqmin, least(value + 997::numeric * seqincrement, floor((value + seqmax) / 2)))::bigint)
+  FROM pg_sequence WHERE seqrelid = relation
+$$;
+
+-- A job may create its own tables.
+CREATE FUNCTION jobsafety_check.move_new_sequences() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
+BEGIN
+  PERFORM jobsafety_check.move_sequence(objid, seqstart)
+  FROM pg_event_trigger_ddl_commands() JOIN pg_sequence ON seqrelid = objid WHERE command_tag = 'CREATE SEQUENCE';
+END $$;
+
 CREATE PROCEDURE jobsafety_check.move_sequences() LANGUAGE plpgsql AS $$
 BEGIN
-  PERFORM setval(relation, greatest(seqmin, least(value + 997::numeric * seqincrement, (value::numeric + seqmax) / 2))::bigint)
-  FROM jobsafety_check.sequences JOIN pg_sequence ON seqrelid = relation;
+  PERFORM jobsafety_check.move_sequence(relation, value) FROM jobsafety_check.sequences;
+  CREATE EVENT TRIGGER jobsafety_check ON ddl_command_end EXECUTE FUNCTION jobsafety_check.move_new_sequences();
 END $$;
 
 -- The newest rows of each table, for a recording.

@@ -2,9 +2,13 @@
 package check
 
 import (
+	"net/url"
+
 	"github.com/jobsafety/jobsafety/domain/check"
+	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/trace"
 	"github.com/jobsafety/jobsafety/views/diagram"
+	"github.com/jobsafety/jobsafety/views/layout"
 )
 
 // board opens at the step that did the damage or, if none did, at the last.
@@ -21,5 +25,65 @@ func board(id string, r check.Recording) diagram.Board {
 }
 
 func resultClass(result trace.Result) string {
-	return map[trace.Result]string{trace.Held: "good", trace.Violated: "bad", trace.Inconclusive: "warn"}[result]
+	return map[trace.Result]string{trace.Held: "good", trace.Violated: "bad", trace.Inconclusive: "muted"}[result]
+}
+
+// RecordingPath shows one cell of the table. Its parameters are design, fault and ticks.
+const RecordingPath = "/unsafe/check"
+
+// Table is the survey as one visitor may see it.
+type Table struct {
+	check.Survey
+	Gate     gate.Gate
+	Admitted bool
+	Failure  string // the survey's error, fit to show
+}
+
+// Cell is one design in one case.
+type Cell struct {
+	check.DesignResult
+	Case check.Case
+}
+
+// Page is /check.
+func Page(table Table) layout.Page {
+	return layout.Page{Title: "Check your job", Section: layout.CheckSection, Body: page(table)}
+}
+
+// RecordingPage shows a cell's recording beside its design's code.
+func RecordingPage(cell Cell) layout.Page {
+	return layout.Page{Title: cell.Title + ": " + cell.Case.Title(), Section: layout.CheckSection, Wide: true, Body: recording(cell)}
+}
+
+func (c Cell) url() string {
+	return RecordingPath + "?" + url.Values{"design": {string(c.ID)}, "fault": {string(c.Case.Fault)}, "ticks": {string(c.Case.Mode)}}.Encode()
+}
+
+// outcome is false while the design is being checked, and if the fault has nothing to hit.
+func (c Cell) outcome() (check.Outcome, bool) {
+	if c.Report == nil {
+		return check.Outcome{}, false
+	}
+	return c.Report.Outcome(c.Case)
+}
+
+// modesOf leaves out different ticks for a repeat, which is of one tick.
+func modesOf(fault check.Fault) []check.Mode {
+	if fault == check.Repeat {
+		return []check.Mode{check.Same}
+	}
+	return check.Modes()
+}
+
+func (t Table) checked() (n int) {
+	for _, d := range t.Designs {
+		if d.Report != nil {
+			n++
+		}
+	}
+	return n
+}
+
+func resultMark(result trace.Result) string {
+	return map[trace.Result]string{trace.Held: "✓", trace.Violated: "✕", trace.Inconclusive: "?"}[result]
 }

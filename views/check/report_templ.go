@@ -207,7 +207,7 @@ func Report(file, command string, r check.Report) templ.Component {
 			}
 			for _, reason := range r.Reasons {
 				sentence, output, _ := strings.Cut(reason, "\n")
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<div class=\"banner warn\"><p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<div class=\"banner warning\"><p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -20,6 +20,8 @@ import (
 	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 	"github.com/jobsafety/jobsafety/handlers"
 	"github.com/jobsafety/jobsafety/infra/backend"
+	"github.com/jobsafety/jobsafety/infra/checkrun"
+	"github.com/jobsafety/jobsafety/infra/checkrun/wellknown"
 	"github.com/jobsafety/jobsafety/infra/consolestore"
 	"github.com/jobsafety/jobsafety/infra/drillrun"
 	"github.com/jobsafety/jobsafety/infra/sandbox"
@@ -110,9 +112,11 @@ func serve(t *testing.T, gate gate.Gate) *dashboard {
 	t.Cleanup(production.Close)
 	drills := drillrun.NewRunner(gate, t.Output())
 	t.Cleanup(drills.Close)
+	designs := wellknown.NewSurveyor(gate, wellknown.All()[:1], checkrun.Options{ForTests: true})
+	t.Cleanup(designs.Close)
 	handler := handlers.New(handlers.Config{
 		Version: "test", Gate: gate, Catalog: must(scenario.BuiltIn())(t), Stepper: stepper, Archive: worlds, Health: b.Health, Log: log,
-		Explorer: explorer, Drills: drills, Console: production, Metrics: production.Metrics(log),
+		Explorer: explorer, Drills: drills, Designs: designs, Console: production, Metrics: production.Metrics(log),
 	})
 
 	d := &dashboard{}

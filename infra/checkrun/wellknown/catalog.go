@@ -21,6 +21,8 @@ const (
 	schema = `CREATE TABLE summary (total int, version int, fence int);
 INSERT INTO summary VALUES (40, 1, 7);
 CREATE TABLE closed_days (day date);
+CREATE TABLE invoices (id text, paid boolean);
+INSERT INTO invoices VALUES ('A-17', false);
 `
 	uniqueDay  = "ALTER TABLE closed_days ADD UNIQUE (day);"
 	leaseTable = "CREATE TABLE lease (owner text, until timestamptz);\nINSERT INTO lease VALUES (NULL, '-infinity');"
@@ -64,11 +66,11 @@ func All() []Design {
 		design(check.AdvisoryElsewhere, "An advisory lock on another connection", "One connection holds the lock while another writes, as happens with a pool.",
 			"", advisoryElsewhere, "advisoryElsewhere", "withAdvisoryLock", "closeDay"),
 		lease,
-		design(check.NewKey, "Charge under a new key, then mark", "Under a Redis lock, call the provider with a fresh idempotency key, and then record the day.",
-			uniqueDay, newKey, "newKey", "chargeThenMark", "withRedisLock"),
-		design(check.StableKey, "Charge under a stable key, then mark", "No lock. Every attempt at a day calls the provider with the same idempotency key.",
-			uniqueDay, stableKey, "stableKey", "chargeThenMark"),
-		design(check.MarkFirst, "Mark, then charge", "Record the day first, so that only one worker calls the provider.", uniqueDay, markFirst, "markFirst"),
+		design(check.NewKey, "Charge under a new key, then mark", "Under a Redis lock, call the provider with a fresh idempotency key, and then mark the invoice as paid.",
+			"", newKey, "newKey", "chargeThenMark", "withRedisLock"),
+		design(check.StableKey, "Charge under a stable key, then mark", "No lock. Every attempt at an invoice calls the provider with the same idempotency key.",
+			"", stableKey, "stableKey", "chargeThenMark"),
+		design(check.MarkFirst, "Mark, then charge", "Mark the invoice as paid first, so that only one worker calls the provider.", "", markFirst, "markFirst"),
 		engine,
 	}
 }
@@ -89,7 +91,7 @@ func code(sql string, functions []string) string {
 func (d Design) Job() checkrun.Job {
 	job := checkrun.Job{
 		File: check.File{
-			Observe: []check.Text{{Value: "SELECT total FROM summary"}, {Value: "SELECT day FROM closed_days"}},
+			Observe: []check.Text{{Value: "SELECT total FROM summary"}, {Value: "SELECT day FROM closed_days"}, {Value: "SELECT id, paid FROM invoices"}},
 			Ticks:   check.DefaultTicks(time.Now()), Expire: check.Text{Value: d.expire}, Timeout: check.DefaultTimeout,
 		},
 		Schema: schema + d.sql, Command: program(d.run, d.pooled),

@@ -147,34 +147,39 @@ func rowLease(ctx context.Context, w *worker) error {
 	return errors.Join(err, released)
 }
 
-// chargeThenMark charges for the day, unless it is closed already.
-func chargeThenMark(ctx context.Context, w *worker, idempotencyKey string) error {
-	var closed bool
-	err := w.db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM closed_days WHERE day = $1)`, w.day).Scan(&closed)
-	if err != nil || closed {
+// chargeThenMark pays the invoice that is due, if there is one.
+func chargeThenMark(ctx context.Context, w *worker, keyOf func(invoice string) string) error {
+	var invoice string
+	err := w.db.QueryRow(ctx, `SELECT coalesce(min(id), '') FROM invoices WHERE NOT paid`).Scan(&invoice)
+	if err != nil || invoice == "" {
 		return err
 	}
-	if err := w.charge(ctx, idempotencyKey); err != nil {
+	if err := w.charge(ctx, invoice, keyOf(invoice)); err != nil {
 		return err
 	}
-	_, err = w.db.Exec(ctx, `INSERT INTO closed_days VALUES ($1) ON CONFLICT DO NOTHING`, w.day)
+	_, err = w.db.Exec(ctx, `UPDATE invoices SET paid = true WHERE id = $1`, invoice)
 	return err
 }
 
 func newKey(ctx context.Context, w *worker) error {
-	return withRedisLock(ctx, w, func() error { return chargeThenMark(ctx, w, rand.Text()) })
+	return withRedisLock(ctx, w, func() error {
+		return chargeThenMark(ctx, w, func(string) string { return rand.Text() })
+	})
 }
 
 func stableKey(ctx context.Context, w *worker) error {
-	return chargeThenMark(ctx, w, "fee:"+w.day)
+	return chargeThenMark(ctx, w, func(invoice string) string { return "pay:" + invoice })
 }
 
 func markFirst(ctx context.Context, w *worker) error {
-	inserted, err := w.db.Exec(ctx, `INSERT INTO closed_days VALUES ($1) ON CONFLICT DO NOTHING`, w.day)
-	if err != nil || inserted.RowsAffected() == 0 {
+	var invoice string
+	err := w.db.QueryRow(ctx, `UPDATE invoices SET paid = true WHERE NOT paid RETURNING id`).Scan(&invoice)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	return w.charge(ctx, rand.Text())
+	return w.charge(ctx, invoice, rand.Text())
 }
 
 // The job has no lock, no check and no key of its own.

@@ -62,8 +62,8 @@ func (w *worker) deleteIfOwner(ctx context.Context, key, owner string) {
 // direct keeps no connection, and uses no proxy of the environment.
 var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
-func (w *worker) charge(ctx context.Context, idempotencyKey string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.providerURL+"/charges", strings.NewReader(`{"day":"`+w.day+`","cents":500}`))
+func (w *worker) charge(ctx context.Context, invoice, idempotencyKey string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.providerURL+"/charges", strings.NewReader(`{"invoice":"`+invoice+`","cents":500}`))
 	if err != nil {
 		return err
 	}

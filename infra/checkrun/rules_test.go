@@ -1,0 +1,158 @@
+package checkrun
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobsafety/jobsafety/domain/check"
+)
+
+const (
+	tables = `CREATE TABLE done (day text PRIMARY KEY);
+CREATE TABLE log (id serial, note text);
+CREATE TABLE summary (total int); INSERT INTO summary VALUES (40);
+CREATE TABLE lease (until timestamptz); INSERT INTO lease VALUES ('2000-01-01');`
+	total   = "observe: SELECT total FROM summary\n"
+	addOnce = "WITH new AS (INSERT INTO done VALUES ('$TICK') ON CONFLICT DO NOTHING RETURNING 1) UPDATE summary SET total = total + 1 FROM new\n"
+	mark    = "need INSERT INTO done VALUES ('$TICK') ON CONFLICT DO NOTHING\n"
+	unless  = "need SELECT WHERE NOT EXISTS (SELECT FROM done WHERE day = '$TICK')\n"
+	take    = "need UPDATE lease SET until = now() + interval '1 hour' WHERE until < now()\n"
+	release = "UPDATE lease SET until = now()\n"
+)
+
+// Each of these jobs would get a false verdict without one of the rules.
+func TestRules(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ file, schema, job, cases, want string }{
+		"serial numbers, random values and times are masked": {
+			"observe: SELECT * FROM events", `CREATE TABLE events (id serial, day text UNIQUE, at timestamptz, note text, data jsonb)`,
+			`INSERT INTO events (day, at, note, data) VALUES ('$TICK', date_trunc('hour', now()), 'at ' || localtime(0), ` +
+				`jsonb_build_object('id', gen_random_uuid(), 'cents', 5)) ON CONFLICT DO NOTHING` + "\n" + `POST /charges {"nonce":"$RANDOM","cents":5} $TICK`,
+			"", "HELD…events: at…events: data.id…events: id…the time in note…body.nonce",
+		},
+		"a repeat is reported alone": {total, tables, "UPDATE summary SET total = total + 1", "", "VIOLATED: repeat, same tick…at UPDATE summary…got summary: (total=42) once"},
+		"a queue may be shared by the ticks": {
+			"observe: SELECT * FROM queue", "CREATE TABLE queue (id int, day text); INSERT INTO queue VALUES (1), (2)",
+			strings.Repeat("UPDATE queue SET day = '$TICK' WHERE id = (SELECT id FROM queue WHERE day IS NULL LIMIT 1 FOR UPDATE SKIP LOCKED)\n", 2),
+			"overlap/different crash/different", "HELD…which tick did the work",
+		},
+		"customers may see the ticks in different orders": {
+			"observe: SELECT * FROM entries", "CREATE TABLE entries (who text, day text, n int, UNIQUE (who, day))",
+			"INSERT INTO entries SELECT 'a', '$TICK', count(*) FROM entries WHERE who = 'a' ON CONFLICT DO NOTHING\n" +
+				"INSERT INTO entries SELECT 'b', '$TICK', count(*) FROM entries WHERE who = 'b' ON CONFLICT DO NOTHING",
+			"crash/different", "INCONCLUSIVE…depends on the order",
+		},
+		"a lease in a row needs a setting":   {total, tables, take + addOnce + release, "crash/same", "INCONCLUSIVE…turned away by a row…in lease"},
+		"so does one that is never released": {total, tables, take + addOnce, "crash/same", "INCONCLUSIVE…turned away by a row…in lease"},
+		"expire must clear it":               {total + "expire: UPDATE lease SET until = until + interval '1 s' WHERE until > now()", tables, take + addOnce + release, "crash/same", "INCONCLUSIVE…turned away"},
+		"lease waits for it": {
+			total + "lease: 50ms", tables, strings.Replace(take, "1 hour", "50 ms", 1) + addOnce + release, "crash/same", "HELD",
+		},
+		"a lease that is too short for the schedule": {total + "lease: 1us", tables, unless + addOnce, "overlap/same", "INCONCLUSIVE…outlasted the lease"},
+		"a log of runs does not excuse a lost call": {
+			total, tables, "INSERT INTO log (note) VALUES ('running')\n" + mark + "POST /charges $TICK\nUPDATE log SET note = 'done' WHERE id = currval('log_id_seq')",
+			"crash/same", "VIOLATED…no such call…accept: [lost]",
+		},
+		"a loss may be accepted":          {total + "accept: [lost]", tables, mark + "POST /charges $TICK\nUPDATE summary SET total = total + 1", "crash/same lost-reply/different", "HELD"},
+		"a doubled call may not":          {total + "accept: [lost]", tables, unless + "POST /charges $TICK\n" + mark, "crash/same", "VIOLATED…twice…Idempotency-Key"},
+		"a lookup cannot be answered":     {total, tables, unless + "GET /charges?day=$TICK\nPOST /charges $TICK\n" + mark, "crash/same", "INCONCLUSIVE…looks its calls up"},
+		"without observe a log is unsure": {"", tables, "INSERT INTO log (note) VALUES ('ran')\n" + addOnce, "crash/same", "INCONCLUSIVE…changed log…Add observe"},
+		"and a doubled call is not":       {"", tables, unless + "POST /charges $TICK\n" + mark, "overlap/same", "VIOLATED…(POST /charges body=…twice"},
+		"a jump outlasts a long lock":     {total, tables, "need redis SET lock $RANDOM NX EX 7200\n" + addOnce + "redis DEL lock", "crash/same", "HELD"},
+		"and one that is left to run out": {total, tables, "need redis SET lock $RANDOM NX EX 7200\n" + addOnce, "crash/same overlap/different", "HELD"},
+		"but not the marker of a tick":    {total, tables, "need redis SET done:$TICK 1 NX EX 86400\nUPDATE summary SET total = total + 1", "crash/same", "VIOLATED…(total=40)…counts as done before"},
+		"a lock without a TTL":            {total, tables, "need redis SET lock $RANDOM NX\n" + addOnce + "redis DEL lock", "crash/same", "VIOLATED…lock has no TTL"},
+		"a worker that polls gets its turn": {
+			total, tables, "await redis SET lock $RANDOM NX EX 60\n" + addOnce + "redis DEL lock", "overlap/different disconnect/same", "HELD",
+		},
+		"a job may create its table": {
+			"observe: SELECT * FROM made", "", "CREATE TABLE IF NOT EXISTS made (day text PRIMARY KEY, id serial)\nINSERT INTO made VALUES ('$TICK') ON CONFLICT DO NOTHING",
+			"crash/same", "HELD…made: id",
+		},
+		"rows are restored past keys, triggers and generated columns": {
+			"observe: [SELECT * FROM parent, SELECT * FROM child, SELECT * FROM audit]",
+			`CREATE TABLE parent (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, day text, size int GENERATED ALWAYS AS (length(day)) STORED);
+CREATE TABLE child (parent int REFERENCES parent) PARTITION BY LIST (parent); CREATE TABLE "Child 1" PARTITION OF child DEFAULT;
+CREATE TABLE audit (n int);
+CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit VALUES (1); RETURN NULL; END';
+CREATE TRIGGER audit AFTER INSERT ON parent FOR EACH ROW EXECUTE FUNCTION audit();
+INSERT INTO parent (day) VALUES (''); INSERT INTO child VALUES (1);`,
+			"UPDATE parent SET day = '$TICK'", "crash/same", "HELD",
+		},
+		"a job that changes nothing": {total, tables, "SELECT * FROM summary", "", "INCONCLUSIVE…changes nothing that is observed"},
+		"a job whose rows vary":      {"observe: SELECT note FROM log", tables, "INSERT INTO log (note) SELECT 'x' FROM generate_series(1, nextval('log_id_seq'))", "", "INCONCLUSIVE…number of rows, in log"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			report := must(run(t, jobOf(t, c.file, c.schema, script(c.job)), c.cases))(t)
+			if expect(t, outcome(report), c.want); report.Silences > 0 && strings.Contains(c.job, "await") {
+				t.Errorf("silence decided %d times", report.Silences)
+			}
+		})
+	}
+}
+
+// A job that keeps state outside the servers can change its ways in the middle of a check.
+func TestWhatDoesNotRepeatIsNoFinding(t *testing.T) {
+	t.Parallel()
+	const cleanRuns = 3 + 6
+	for want, jobAt := range map[string]func(run int) string{
+		"did not replay": func(run int) string {
+			if run == cleanRuns+2 {
+				return "UPDATE summary SET total = 0"
+			}
+			return addOnce
+		},
+		"no longer gives the result": func(run int) string {
+			if run > cleanRuns {
+				return strings.Replace(addOnce, "+ 1", "+ 2", 1)
+			}
+			return addOnce
+		},
+		"not reached in 3 tries": func(run int) string {
+			if run > cleanRuns {
+				return strings.Replace(addOnce, "new", "other", 2)
+			}
+			return addOnce
+		},
+	} {
+		runs := make(chan int, 1)
+		runs <- 0
+		job := Func(func(ctx context.Context, getenv func(string) string) error {
+			n := <-runs + 1
+			runs <- n
+			return script(jobAt(n))(ctx, getenv)
+		})
+		expect(t, outcome(must(run(t, jobOf(t, total, tables, job), "crash/same"))(t)), "INCONCLUSIVE…"+want)
+	}
+}
+
+func TestAnInterruptedCheckIsInconclusive(t *testing.T) {
+	t.Parallel()
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	report := must(must(shared())(t).Check(ctx, jobOf(t, total, tables, script(addOnce)), check.Options{Progress: func(p check.Progress) {
+		if p.Done == 2 {
+			interrupt()
+		}
+	}}))(t)
+	expect(t, outcome(report), "INCONCLUSIVE…cut short")
+}
+
+func TestJumpsDoNotAddUp(t *testing.T) {
+	t.Parallel()
+	servers, ctx := must(shared())(t), t.Context()
+	servers.busy.Lock()
+	defer servers.busy.Unlock()
+	k := must(openKeyspace(ctx, servers.local.RedisURL))(t)
+	defer k.client.Close()
+	for key, ttl := range map[string]time.Duration{"lock": 5 * time.Minute, "done": 8 * time.Minute, "counter": 0} {
+		must(k.client.Set(ctx, key, 1, ttl).Result())(t)
+	}
+	first, second := must(k.age(ctx, 5*time.Minute))(t), must(k.age(ctx, 5*time.Minute))(t)
+	keys := must(k.read(ctx))(t)
+	if len(first) != 1 || first[0] != "lock" || second != nil || len(keys) != 2 || keys["done"].TTL > 3*time.Minute {
+		t.Errorf("%q and then %q ran out, leaving %v", first, second, keys)
+	}
+}
