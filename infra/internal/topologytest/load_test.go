@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -35,8 +36,9 @@ func loadJobs() (list []jobs.Job) {
 
 // load is replicas that race for every tick, and that trigger the same keys at the same time.
 type load struct {
-	s    *service
-	stop []func()
+	s     *service
+	stop  []func()
+	raced atomic.Bool // a trigger found its key done or its lease taken
 }
 
 func (s *service) startLoad() *load {
@@ -47,7 +49,8 @@ func (s *service) startLoad() *load {
 		l.stop = append(l.stop, r.run(), background(s.t, func(ctx context.Context) {
 			for tick := time.Tick(pace); ctx.Err() == nil; <-tick {
 				key := strconv.FormatInt(time.Now().UnixMilli()/100, 10)
-				_, _ = r.Trigger(context.WithoutCancel(ctx), fmt.Sprint("post-", rand.IntN(resources)), key) // the audit judges
+				result, _ := r.Trigger(context.WithoutCancel(ctx), fmt.Sprint("post-", rand.IntN(resources)), key) // the audit judges
+				l.raced.CompareAndSwap(false, result.State == jobs.Skipped)
 			}
 		}))
 	}
@@ -73,10 +76,8 @@ func (l *load) stopReplicas() {
 func (l *load) end() {
 	s := l.s
 	s.t.Helper()
+	servertest.Eventually(s.t, "the replicas to race", l.raced.Load)
 	l.stopReplicas()
-	if s.number(`SELECT count(*) FROM jobsafety.executions WHERE state = 'SKIPPED' AND conflict_key LIKE 'ledger-%'`) == 0 {
-		s.t.Error("the replicas never raced")
-	}
 	s.audit()
 }
 
