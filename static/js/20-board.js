@@ -36,6 +36,9 @@ function showCurrentStep(stepper) {
     above += heightOf(stepper.querySelector(".side > header"));
     // The score comes too, if it is near.
     bottom = Math.max(bottom, Math.min(stepper.querySelector(".board").getBoundingClientRect().bottom, bottom + 120));
+    // So does the explanation, at the step that it is about.
+    const why = stepper.querySelector(row.matches(".parting") ? ".why" : ".why.same");
+    if (why && !stepper.querySelector(".free")) bottom = why.getBoundingClientRect().bottom;
   }
   const down = Math.max(0, bottom + 8 - (innerHeight - heightOf(stepper.querySelector(".free"))));
   scrollBy(0, Math.min(down, top - above));

@@ -220,7 +220,7 @@ func boundaries(site Site) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "Migrations are versioned SQL. At start-up only the lab's schema is migrated; for production you run <code>jobsafety migrate</code>. Old workers keep writing until you raise the minimum writer.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "Migrations are versioned SQL. You apply them with <code>jobsafety migrate</code>, or print them for your own tool. Old workers keep writing until you raise the minimum writer.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

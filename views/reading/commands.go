@@ -32,7 +32,7 @@ func ownCopy(s Site) Site { return Site{Site: layout.Site{Origin: "http://" + co
 
 // serveCommand runs beside this server. If that one has the data directory, the copy takes a temporary one.
 func serveCommand(s Site) string {
-	return goRun + " serve " + gateFlags + " \\\n  --listen " + copyAddress(s)
+	return goRun + " serve " + gateFlags + " --listen " + copyAddress(s)
 }
 
 // curlCommand posts to the API. Given a name alone, curl asks for the password,
@@ -42,7 +42,7 @@ func curlCommand(s Site, path string) string {
 	if s.User != "" {
 		command += "-u " + shellWord(s.User) + " "
 	}
-	return command + "\\\n  " + shellWord(s.Origin+"/api/job-safety"+path)
+	return command + shellWord(s.Origin+"/api/job-safety"+path)
 }
 
 var plainShellWord = regexp.MustCompile(`^[\w./:@-]+$`)

@@ -2,6 +2,7 @@ package reading
 
 import (
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -105,10 +106,7 @@ func TestNaiveCodeStandsBesideSafeCode(t *testing.T) {
 func TestEachTermIsExplainedWhereAPageFirstUsesIt(t *testing.T) {
 	site := siteUnder(t, gate.ProfileLab)
 	entries := renderedDOM(t, Glossary(site).Body)
-	for _, page := range []layout.Page{
-		Overview(site), Problem(site), Design(site), Architecture(site), labview.Gallery(site, labview.RecentRuns{}),
-		SourceMapping(site), RunExample(site), Boundaries(site),
-	} {
+	for _, page := range prosePages(site) {
 		document, explained := renderedDOM(t, page.Body), map[string]bool{}
 		document.Find("pre, .words dd, .jumps, .counterpart, #recent").Remove()
 		document.Find("dt, dd, li, p, span, code, text, td, th, h2, h3").AppendHtml(" ")
@@ -137,5 +135,26 @@ func TestTheCopyNeverTakesThisServersPort(t *testing.T) {
 		if command := serveCommand(Site{Site: layout.Site{Origin: "http://localhost" + port}}); strings.Contains(command, port) {
 			t.Errorf("beside a server on %s: %s", port, command)
 		}
+	}
+}
+
+// templ drops the space between text and a component, or a block, that follows it.
+func TestNoWordRunsIntoTheNext(t *testing.T) {
+	site := siteUnder(t, gate.ProfileLab)
+	joined := regexp.MustCompile(`.{20}[\pL.,:]<(a|strong|code)[ >].{40}`)
+	for _, page := range prosePages(site) {
+		document := renderedDOM(t, page.Body)
+		document.Find("pre").Remove()
+		markup, _ := document.Html()
+		for _, found := range joined.FindAllString(markup, -1) {
+			t.Errorf("%q lacks a space in: %s", page.Title, found)
+		}
+	}
+}
+
+func prosePages(site Site) []layout.Page {
+	return []layout.Page{
+		Overview(site), Problem(site), Design(site), Architecture(site), labview.Gallery(site, labview.RecentRuns{}),
+		SourceMapping(site), RunExample(site), Boundaries(site),
 	}
 }

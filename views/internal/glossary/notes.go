@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"maps"
 	"strings"
 	"sync"
 	"unicode"
@@ -40,6 +41,15 @@ type explainedKey struct{}
 // NewPage returns the context for a page in which each term gets at most one note.
 func NewPage(ctx context.Context) context.Context {
 	return context.WithValue(ctx, explainedKey{}, explained{})
+}
+
+// Aside returns the context for a part that may stay folded. The rest of the page cannot count on its notes.
+func Aside(ctx context.Context) context.Context {
+	done := explained{}
+	if before, inPage := ctx.Value(explainedKey{}).(explained); inPage {
+		maps.Copy(done, before)
+	}
+	return context.WithValue(ctx, explainedKey{}, done)
 }
 
 // WithNotes renders its children, and then a note on each term that they are the page's first to use.
