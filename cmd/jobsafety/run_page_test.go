@@ -1,7 +1,6 @@
 package main
 
 import (
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -23,15 +22,14 @@ func TestTheCommandsOfTheRunPageWorkBesideItsServer(t *testing.T) {
 	if named == nil || strings.HasSuffix(named[1], ":8080") {
 		t.Fatalf("the copy listens at %q, where the first server usually is", named)
 	}
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
-	check(t, listener.Close())
+	address := "127.0.0.1:0"
 
 	var printed strings.Builder
 	for _, element := range page.Find(".command").EachIter() {
-		command := strings.ReplaceAll(element.Text(), named[1], listener.Addr().String())
+		command := strings.ReplaceAll(element.Text(), named[1], address)
 		switch words, isOurs := strings.CutPrefix(command, "go run ./cmd/jobsafety "); {
 		case isOurs && strings.HasPrefix(words, "serve "):
-			m.spawn(shellWords(t, words)...).ready()
+			address = strings.TrimPrefix(m.spawn(shellWords(t, words)...).ready().url(), "http://")
 		case isOurs:
 			printed.WriteString(m.spawn(shellWords(t, words)...).wait().expect(0).stdout)
 		case strings.HasPrefix(command, "curl "):
@@ -43,6 +41,9 @@ func TestTheCommandsOfTheRunPageWorkBesideItsServer(t *testing.T) {
 			}
 		case command == "go tool task test": // it is what runs this test
 			expectPhrases(t, "the Taskfile", string(must(os.ReadFile("../../Taskfile.yml"))(t)), "\n  test:\n")
+		case strings.HasSuffix(command, " docker compose up --build"): // compose_test.go covers the file
+			variable, _, _ := strings.Cut(command, "=")
+			expectPhrases(t, "compose.yaml", string(must(os.ReadFile("../../compose.yaml"))(t)), "${"+variable+":-8080}")
 		case strings.HasPrefix(command, "export "): // the reader fills it in
 			expectPhrases(t, "the variables", shell(t, command+"\nenv"), "JOBSAFETY_DATABASE_URL=postgres://USER:", "JOBSAFETY_REDIS_URL=redis://")
 		default:

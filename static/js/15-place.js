@@ -34,18 +34,27 @@ function restoreReaderState(root, { open, typed }) {
 }
 
 // After Back the address changes before the page does, so the page's own address is kept here.
-const address = () => location.pathname + location.search;
+// htmx reloads the page for a history entry that it has made.
+const address = () => location.href;
 let shownAddress = address();
 document.addEventListener("htmx:afterSettle", (event) => {
   if (!isPoll(event)) shownAddress = address();
+});
+addEventListener("hashchange", () => {
+  if (!history.state?.htmx) shownAddress = address();
 });
 
 function rememberPlace() {
   memory.set("place " + shownAddress, { y: scrollY, ...readerState(byId("main")) });
 }
 document.addEventListener("htmx:beforeSwap", (event) => isPoll(event) || rememberPlace());
-addEventListener("popstate", rememberPlace, true);
+document.addEventListener("click", (event) => event.target.closest('a[href^="#"]') && rememberPlace(), true);
 addEventListener("pagehide", () => shownAddress === address() && rememberPlace());
+addEventListener("popstate", (event) => {
+  if (!event.state?.htmx) return;
+  rememberPlace();
+  history.scrollRestoration = "manual"; // or the browser would restore the place of the page that is being left
+}, true);
 
 const rememberedPlace = () => performance.getEntriesByType("navigation")[0]?.type !== "navigate" && memory.get("place " + address());
 

@@ -1,4 +1,5 @@
 // The stepper, whose steps come from the server.
+const findStepper = () => document.querySelector("#stepper.stepper"); // the glossary has an entry with this id
 const currentStep = () => Number(document.querySelector("#stepper .board").dataset.current);
 
 // Previous and Next, pressed while a step loads, are counted and carried out when it has arrived.
@@ -27,7 +28,7 @@ function payOwedSteps() {
 // A step replaces the whole stepper. The reader keeps open panels, typed text, the focus and their place.
 let beforeStep;
 document.addEventListener("htmx:beforeSwap", (event) => {
-  const stepper = byId("stepper");
+  const stepper = findStepper();
   if (isPoll(event) || event.detail.target !== stepper) return;
   const asker = event.detail.requestConfig.elt;
   const readsEvidence = !asker.matches(".violation a") && stepper.querySelector(".board").getBoundingClientRect().bottom < innerHeight / 3;
@@ -39,7 +40,7 @@ document.addEventListener("htmx:beforeSwap", (event) => {
 });
 
 document.addEventListener("htmx:afterSettle", (event) => {
-  const stepper = byId("stepper");
+  const stepper = findStepper();
   if (event.target.id === "main" && stepper && currentStep() > 0) requestAnimationFrame(() => showCurrentStep(stepper));
   if (event.target.id === "main") measureBars();
   if (event.target !== stepper) return;
@@ -55,7 +56,7 @@ document.addEventListener("htmx:afterSettle", (event) => {
 });
 
 addEventListener("pageshow", () => {
-  const stepper = byId("stepper");
+  const stepper = findStepper();
   if (stepper && currentStep() > 0 && !rememberedPlace() && !location.hash) showCurrentStep(stepper);
   else if (stepper) scrollSides(stepper);
 });

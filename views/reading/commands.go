@@ -19,13 +19,17 @@ const (
 	gateFlags = "--profile lab-unsafe --unsafe-enabled"
 )
 
-// copyAddress is where the reader's own copy listens. It is never the port of the server that shows the page.
-func copyAddress(s Site) string {
+// copyPort is where the reader's own copy listens. It is never the port of the server that shows the page.
+func copyPort(s Site) string {
 	if strings.HasSuffix(s.Origin, ":8081") {
-		return "127.0.0.1:8082"
+		return "8082"
 	}
-	return "127.0.0.1:8081"
+	return "8081"
 }
+
+func copyAddress(s Site) string { return "127.0.0.1:" + copyPort(s) }
+
+func composeCommand(s Site) string { return "DASHBOARD_PORT=" + copyPort(s) + " docker compose up --build" }
 
 // ownCopy is the server that serveCommand starts.
 func ownCopy(s Site) Site { return Site{Site: layout.Site{Origin: "http://" + copyAddress(s)}} }
