@@ -2,7 +2,9 @@ package localserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,7 +26,14 @@ func startRedis(ctx context.Context, space *workspace, report progress) (*Proces
 	}
 	report.printf("Starting Redis %s from %s", found.version(), found.Bin)
 	p := &Process{
-		product: redis, space: space, url: "unix://" + socket, ping: pingRedis,
+		product: redis, space: space, url: "unix://" + socket,
+		ping: func(ctx context.Context, url string) error {
+			conn, err := new(net.Dialer).DialContext(ctx, "unix", socket) // first, because go-redis logs each failed dial
+			if err != nil {
+				return err
+			}
+			return errors.Join(conn.Close(), pingRedis(ctx, url))
+		},
 		launch: func(start func(*exec.Cmd) error) error {
 			cmd := found.command(redis.server, "--port", "0", "--unixsocket", socket, "--unixsocketperm", "700")
 			cmd.Dir = dir

@@ -21,6 +21,9 @@ const janitorScript = `trap '' HUP INT TERM
 read -r _
 rm -rf -- "$1"`
 
+// removeLimit allows for many databases on a busy disk.
+const removeLimit = 2 * time.Minute
+
 // workspace is the directories of one Start.
 type workspace struct {
 	temp  string // holds the sockets, so that the data directory's path can be of any length
@@ -81,7 +84,7 @@ func (w *workspace) release() error {
 		defer w.owner.Close()
 	}
 	_ = w.inUse.Close()
-	overdue := time.AfterFunc(stopLimit, func() { _ = w.janitor.Process.Kill() })
+	overdue := time.AfterFunc(removeLimit, func() { _ = w.janitor.Process.Kill() })
 	defer overdue.Stop()
 	if err := w.janitor.Wait(); err != nil {
 		return fmt.Errorf("cleaning up: %w; remove %s by hand", err, w.temp)

@@ -33,6 +33,12 @@ func text(t *testing.T, pool *pgxpool.Pool, query string) (value string) {
 	return value
 }
 
+// rows is a query's rows, sorted, one on each line.
+func rows(t *testing.T, pool *pgxpool.Pool, query string) string {
+	t.Helper()
+	return text(t, pool, `SELECT string_agg(r::text, E'\n' ORDER BY r::text) FROM (`+query+`) r`)
+}
+
 // client runs psql or pg_dump on pool's database.
 func client(t *testing.T, pool *pgxpool.Pool, input, program string, args ...string) (string, error) {
 	t.Helper()
