@@ -4,13 +4,17 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"math/big"
+	"os"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/jobs"
+	"github.com/jobsafety/jobsafety/infra/jobs/testdata/sqlc"
 )
 
 func TestCopyFromStoresWhatPgxWouldAndIsFenced(t *testing.T) {
@@ -64,4 +68,33 @@ func TestACopyThatFailsIsTheJobsFailureEvenIfIgnored(t *testing.T) {
 		et.WantText(t, err, says)
 	}
 	w.want(`SELECT count(*) FROM `+w.schema()+`.commits`, "0")
+}
+
+func TestCodeGeneratedBySqlcRunsInTheFencedTransaction(t *testing.T) {
+	w := newWorld(t)
+	schema, err := os.ReadFile("testdata/sqlc/schema.sql")
+	et.Must(t, err)
+	_, err = w.pool.Exec(t.Context(), string(schema))
+	et.Must(t, err)
+
+	invoice := func(ctx context.Context, tx jobs.Tx) error {
+		queries := sqlc.New(tx)
+		created, err := queries.CreateInvoice(ctx, "acme")
+		et.Must(t, err)
+		_, err = queries.AddLines(ctx, []sqlc.AddLinesParams{
+			{Invoice: created.ID, Amount: pgtype.Numeric{Int: big.NewInt(1250), Exp: -2, Valid: true}},
+			{Invoice: created.ID, Amount: pgtype.Numeric{Int: big.NewInt(3), Valid: true}, Day: pgtype.Date{Time: time.Unix(0, 0).UTC(), Valid: true}},
+		})
+		et.Must(t, err)
+		lines, err := queries.ListLines(ctx, created.ID)
+		et.Want(t, "lines", len(lines), 2)
+		paid, failed := queries.MarkPaid(ctx, "acme")
+		et.Want(t, "invoices paid", paid, 1)
+		return errors.Join(err, failed)
+	}
+	et.WantError(t, w.commit(func(ctx context.Context, tx jobs.Tx) error {
+		return errors.Join(invoice(ctx, tx), w.Operator.AdvanceEpoch(ctx))
+	}), jobs.StaleNamespace)
+	et.Must(t, w.commit(invoice))
+	w.want(`SELECT concat_ws(' ', amount, day) FROM `+w.schema()+`.lines ORDER BY amount`, "3 1970-01-01,12.50")
 }
