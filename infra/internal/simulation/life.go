@@ -226,7 +226,7 @@ func (l *life) stopAt(t time.Time) {
 		l.wait(pollInterval / 3)
 	}
 	l.clock.skipTo(t.Add(-pollInterval))
-	l.wait(t.Sub(l.clock.now()))
+	l.wait(t.Sub(l.clock.now()) + time.Microsecond) // a timer set by PostgreSQL's rounded clock may ring that much later
 }
 
 // settle lets time pass until no job or provider has been called for a poll. A job that fails at once, again and

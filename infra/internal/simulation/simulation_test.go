@@ -41,7 +41,7 @@ func TestAServiceKeepsItsGuaranteesThroughItsLife(t *testing.T) {
 		plan := simulation.Draw(seed, *days)
 		result := servers.Live(t, plan, log)
 		if len(result.Violations) > 0 {
-			t.Error(explain(t, servers, plan, result))
+			t.Fatal(explain(t, servers, plan, result))
 		}
 		for what, n := range result.Occurred {
 			occurred[what] += n

@@ -44,6 +44,7 @@ type member struct {
 	name             string
 	release          *Release
 	silent, expelled bool
+	excluded         bool // that too is known only from its next heartbeat, or its silence
 }
 
 // Apply takes the changes in order.
@@ -59,11 +60,13 @@ func (l *Lineup) Apply(c ReplicaChange) {
 		}
 		candidates = nil
 	case at < 0:
-	case c.Change == Stopped, c.Change == Excluded:
+	case c.Change == Excluded:
+		l.members[at].silent, l.members[at].excluded = true, true
+	case c.Change == Stopped:
 		l.members = slices.Delete(l.members, at, at+1)
 	case c.Change == Died, c.Change == Hung:
 		l.members[at].silent = true
-	case c.Change == Woke:
+	case c.Change == Woke && !l.members[at].excluded:
 		l.members[at].silent, l.members[at].expelled = false, false
 	}
 	for _, m := range l.members {
