@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9/logging"
+
 	"github.com/jobsafety/jobsafety/domain/drill"
 	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/input"
@@ -17,6 +19,7 @@ import (
 
 func TestMain(m *testing.M) {
 	drillrun.WorkIfAsked()
+	logging.Disable() // go-redis reports each dial to a server that is down
 	os.Exit(m.Run())
 }
 
@@ -69,18 +72,17 @@ func (d drilling) verdict() drill.Report {
 
 func TestSafeHoldsThroughEveryKindOfFault(t *testing.T) {
 	d := start(t, drill.Options{Mode: gate.Safe, Workers: 4, Seed: 1})
-	seen := d.until("every kind of fault, and a refusal", func(s drill.Status) bool {
-		return len(s.Faults) == len(drill.Kinds()) && s.StaleRejected > 0
+	excluded := false
+	seen := d.until("every kind of fault, and a refusal of each sort", func(s drill.Status) bool {
+		excluded = excluded || slices.ContainsFunc(s.Log, func(e drill.Event) bool { return strings.Contains(e.Text, "lost its authority") })
+		return len(s.Faults) == len(drill.Kinds()) && s.StaleRejected > 0 && excluded
 	})
 	r := d.verdict()
 	if r.Verdict != invariant.Held || slices.ContainsFunc(r.Harm(), func(f drill.Figure) bool { return f.Count != 0 }) {
 		t.Errorf("%s, with %v", r.Verdict, r.Harm())
 	}
-	if r.Commits < seen.Commits || seen.Commits == 0 || r.Effects == 0 {
+	if r.Commits < seen.Commits || seen.Commits == 0 || r.Effects == 0 || r.AuthorityRejected == 0 {
 		t.Errorf("the judge saw %d commits and %d effects, and the workers reported %d commits", r.Commits, r.Effects, seen.Commits)
-	}
-	if r.AuthorityRejected == 0 {
-		t.Errorf("no commit was refused for its tenant or version, after %v", r.Faults)
 	}
 	aimed := r.Faults[drill.FreezeHolding] + r.Faults[drill.FreezeInTransaction] + r.Faults[drill.KillHolding]
 	if all := r.Takeover[0]; all.N != aimed || all.Never != 0 {
