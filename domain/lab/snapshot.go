@@ -85,6 +85,7 @@ type EffectRow struct {
 	Receipt  string
 	Due      bool // a relay could claim it now
 	Waiting  bool // it is open, and under a claim or a backoff
+	Place    int  // among the open effects, in the order in which relays take them once they are due
 }
 
 // RedisKey is a lease or a counter. Owner and Token are zero while the key does not exist.

@@ -25,6 +25,7 @@ func (p pausedLeases) Acquire(_ context.Context, leader, resource engine.Lease) 
 	}
 	lead := lab.Event{Kind: lab.LeadEvent, Lease: leader.Kind, RegionEpoch: p.world.authority.RegionEpoch}
 	if p.passes(scenario.Leading) {
+		p.world.recorder.Function(p.real.Acquire) // its commands go out from another goroutine
 		token, err := p.real.Acquire(p.life, leader, resource)
 		if errors.Is(err, engine.LeaderContended) {
 			return 0, p.record(lead, err)

@@ -103,8 +103,10 @@ const snapshotSQL = `SELECT to_json(snapshot) FROM (SELECT
   (SELECT json_agg(t ORDER BY id) FROM (
      SELECT id, effect_key AS key, owner, state, attempts, receipt,
             state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN') AND due_at <= now() AS due,
-            state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN') AND due_at > now() AS waiting
-       FROM jobsafety_lab.effects
+            state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN') AND due_at > now() AS waiting, place
+       FROM jobsafety_lab.effects LEFT JOIN (
+         SELECT id, row_number() OVER (ORDER BY scheduled_at, id) AS place
+           FROM jobsafety_lab.effect_queue WHERE namespace = $1 AND id > 0) queue USING (id)
       WHERE namespace = $1) t) AS effects,
   (SELECT to_json(t) FROM (
      SELECT active, revision, home_region AS home, region_epoch AS regionEpoch,

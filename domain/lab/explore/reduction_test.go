@@ -50,11 +50,14 @@ func TestTheSearchFindsWhatPlayingEveryScheduleFinds(t *testing.T) {
 	worlds := must(sandbox.Start(t.Context(), b, sandbox.DefaultSweep, slog.Default()))(t)
 	t.Cleanup(worlds.Close)
 
-	for _, s := range must(scenario.BuiltIn())(t) {
+	// No built-in script has two effects, whose order in the outbox matters.
+	twoEffects := must(scenario.Parse("two-effects.yaml", []byte(`{safeguard: operation-id, workers: {A: {effect: e}, B: {effect: f}},
+  moves: [drop-reply, expire-effects]}`)))(t)
+	for _, s := range append(must(scenario.BuiltIn())(t), twoEffects) {
 		for _, safeguard := range scenario.Safeguards() {
 			// Two switches are out of reach for the full search, and so is one where a script has many faults or actors.
 			bounds := scenario.Bounds{Workers: 2, Faults: 1, Switches: 1, Seconds: 3600}
-			if safeguard != s.Without[0] || s.Name == "COUNTER_LOSS" {
+			if safeguard != s.Without[0] || s.Name == "COUNTER_LOSS" || s == twoEffects {
 				bounds.Switches = 0
 			}
 			if safeguard != s.Without[0] && !*everySafeguard {

@@ -101,8 +101,8 @@ func TestAMistakeGetsItsLineAndWhatIsValid(t *testing.T) {
 		{"SAMPLE", "../etc", ":1:", "free text goes in `title:`"},
 		{"add 10}", "add 10", ":5:", "that begins on line 4"},
 		{"name: SAMPLE", "title: Incident: double pay", ":1:", "put quotes around"},
-		{"  - run B", " - run B", ":11:", "indent with spaces"},
-		{"    effect", "   effect", ":7:", "indent with spaces"},
+		{"  - run B", " - run B", ":11:", "indent with ordinary spaces"},
+		{"    effect", "   effect", ":7:", "indent with ordinary spaces"},
 		{"write: add", "write:\u00a0add", ":4:", `\u00a0`},
 		{"    effect: charge-1\n", "", ":12:", "no worker asks for one"},
 		{"expire A", "expire relay", ":10:", "not the relay"},
@@ -113,7 +113,7 @@ func TestAMistakeGetsItsLineAndWhatIsValid(t *testing.T) {
 		{"  B:", "  relay:", ":5:", "other than relay"},
 		{"  B:", "  C:\n  D:\n  E:\n  B:", ":8:", "may have 4 workers"},
 		{"charge-1", "\"<b>'\"", ":7:", "letters, digits"},
-		{"    write: token", "\twrite: token", ":6:", "indent with spaces"},
+		{"    write: token", "\twrite: token", ":6:", "indent with ordinary spaces"},
 		{"to leased", "to lease", ":9:", "valid: leader, leased"},
 		{"A takes both leases", `"\e[2J"`, ":9:", "U+001B"},
 		{"A takes both leases", strings.Repeat("x", 161), ":9:", "160 characters"},
@@ -130,7 +130,7 @@ func TestAMistakeGetsItsLineAndWhatIsValid(t *testing.T) {
 		{"called\n", "called\n#" + strings.Repeat("x", MaxFileSize), ":", "16 KiB"},
 		{"A takes", "caf\xe9", ":", "UTF-8"},
 		{sample, "# nothing\n", ":", "empty"},
-		{sample, "```yaml\n" + sample + "```", ":1:", "cannot start any token"},
+		{sample, "```yaml\n" + sample + "```", ":1:", "in \"```yaml\""},
 		{sample, "just words", ":1:", "name: value"},
 	} {
 		_, err := Parse("sample.yaml", []byte(strings.Replace(sample, test.old, test.mistake, 1)))

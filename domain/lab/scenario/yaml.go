@@ -57,7 +57,7 @@ func (r *reader) document(data []byte) *yaml.Node {
 	}
 	var documents []yaml.Node
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
-		r.err = r.syntaxError(err)
+		r.err = r.syntaxError(err, data)
 		return nil
 	}
 	documents = slices.DeleteFunc(documents, func(d yaml.Node) bool { return d.Content[0].Tag == "!!null" })
@@ -75,8 +75,8 @@ func (r *reader) document(data []byte) *yaml.Node {
 	return documents[0].Content[0]
 }
 
-// syntaxError is the parser's complaint, at the line where it stopped.
-func (r *reader) syntaxError(err error) error {
+// syntaxError is the parser's complaint, with the line where it stopped. Quoting that line shows what is invisible in it.
+func (r *reader) syntaxError(err error, data []byte) error {
 	problem, line := err.Error(), 0
 	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
 		if problem, line = e.Message, e.Mark.Line; e.ContextMsg != "" && e.ContextMark.Line != line {
@@ -87,7 +87,10 @@ func (r *reader) syntaxError(err error) error {
 	if line == 0 { // the bytes could not be read as text
 		return input.Errorf("%s: %s; save the file as plain UTF-8 text", r.file, problem)
 	}
-	return LineError{r.file, line, problem + `; indent with spaces, and put quotes around text that holds ": " or " #"`}
+	if lines := strings.Split(string(data), "\n"); line <= len(lines) {
+		problem += " in " + input.Quote(strings.TrimSuffix(lines[line-1], "\r"))
+	}
+	return LineError{r.file, line, problem + `; write plain YAML, indent with ordinary spaces, and put quotes around text that holds ": " or " #"`}
 }
 
 // checkShape refuses aliases before anything follows one, so a small file stays small.

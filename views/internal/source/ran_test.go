@@ -84,7 +84,7 @@ func TestAStepListsTheCodeThatRanAndNoOther(t *testing.T) {
 		{gate.Unsafe, "EFFECT_IN_WORK", 1, "chargeWhileWorking Provider.Send", "send Relay.deliver"},
 		{gate.Safe, "COUNTER_LOSS", 5, "Coordinator.heal raise.lua", ""},
 		{gate.Unsafe, "COUNTER_LOSS", 5, "neverRaised.Raise Coordinator.heal", "raise.lua"},
-		{gate.Safe, "BLIND_PROVIDER", 7, "Relay.deliver", "Provider.Send"},
+		{gate.Safe, "BLIND_PROVIDER", 7, "Relay.deliver Relay.unfound", "Provider.Send"},
 		{gate.Unsafe, "BLIND_PROVIDER", 7, "assumedIdempotent.Guarantees Relay.deliver Provider.Send", ""},
 	} {
 		var names []string

@@ -68,7 +68,7 @@ func (r *Recorder) Callers() {
 	}
 }
 
-// Function notes a function that has returned already.
+// Function notes a function that no stack will show.
 func (r *Recorder) Function(f any) {
 	if r != nil {
 		r.function(runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name())
