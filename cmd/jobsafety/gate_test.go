@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
 // gateSetting gives the gate its profile and flags, and returns those that belong on the command line.
@@ -28,23 +30,28 @@ func byVariables(t *testing.T, profile string, unsafeEnabled, workshop bool) []s
 	return nil
 }
 
-func TestEveryCommandUnderEveryGate(t *testing.T) {
-	useSharedServers(t)
-	for how, set := range map[string]gateSetting{"flags": byFlags, "variables": byVariables} {
-		for _, profile := range []string{"", "lab", "lab-unsafe", "lab,lab-unsafe", "prod", "lab,prod", "prod,lab-unsafe", "lab,lab-unsafe,prod"} {
-			for _, enabled := range []bool{false, true} {
-				t.Run(fmt.Sprintf("%s profile=%s flag=%t", how, profile, enabled), func(t *testing.T) {
-					prod := strings.Contains(profile, "prod")
-					lacks := map[string]bool{
-						"remove prod": prod, "--profile lab-unsafe": !strings.Contains(profile, "lab-unsafe"), "--unsafe-enabled": !enabled,
-					}
-					open := !prod && enabled && strings.Contains(profile, "lab-unsafe")
-					expectGateInTerminal(t, set(t, profile, enabled, true), prod, open, lacks) // --workshop opens nothing
-					for _, workshop := range []bool{false, true} {
-						expectGateOverHTTP(t, set(t, profile, enabled, workshop), prod, open, workshop)
-					}
-				})
-			}
+func TestEveryCommandUnderEveryGateSetByFlags(t *testing.T) {
+	t.Parallel()
+	underEveryGate(t, byFlags)
+}
+
+func TestEveryCommandUnderEveryGateSetByVariables(t *testing.T) { underEveryGate(t, byVariables) }
+
+func underEveryGate(t *testing.T, set gateSetting) {
+	servers := at(servertest.Shared(t).DatabaseURL, servertest.Shared(t).RedisURL)
+	for _, profile := range []string{"", "lab", "lab-unsafe", "lab,lab-unsafe", "prod", "lab,prod", "prod,lab-unsafe", "lab,lab-unsafe,prod"} {
+		for _, enabled := range []bool{false, true} {
+			t.Run(fmt.Sprintf("profile=%s flag=%t", profile, enabled), func(t *testing.T) {
+				prod := strings.Contains(profile, "prod")
+				lacks := map[string]bool{
+					"remove prod": prod, "--profile lab-unsafe": !strings.Contains(profile, "lab-unsafe"), "--unsafe-enabled": !enabled,
+				}
+				open := !prod && enabled && strings.Contains(profile, "lab-unsafe")
+				expectGateInTerminal(t, append(set(t, profile, enabled, true), servers...), prod, open, lacks) // --workshop opens nothing
+				for _, workshop := range []bool{false, true} {
+					expectGateOverHTTP(t, append(set(t, profile, enabled, workshop), servers...), prod, open, workshop)
+				}
+			})
 		}
 	}
 }
@@ -112,7 +119,9 @@ func TestFlagOverridesItsVariable(t *testing.T) {
 func TestEmptyVariableIsAnUnsetOne(t *testing.T) {
 	emptyAll := func() {
 		for _, flag := range everyFlag() {
-			t.Setenv(flag.Envs[0], "")
+			for _, name := range flag.Envs {
+				t.Setenv(name, "")
+			}
 		}
 		useSharedServers(t)
 	}

@@ -16,10 +16,13 @@ import (
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
-// scratch outlives every test. It holds the binary, and stands in for the user's data directory.
+// scratch outlives every test. It stands in for the user's data directory.
 var scratch string
 
 func TestMain(m *testing.M) {
+	if os.Getenv(asCommand) != "" {
+		main()
+	}
 	drillrun.WorkIfAsked()
 	workers.SuperviseIfAsked()
 	logging.Disable() // as main does

@@ -7,10 +7,9 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/jobsafety/jobsafety/infra/servertest"
@@ -39,22 +38,14 @@ func begin(t *testing.T, args ...string) *running {
 	return c
 }
 
-var build = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(scratch, "bin", "jobsafety")
-	if output, err := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", path, ".").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go build: %w\n%s", err, output)
-	}
-	return path, nil
-})
-
-// binary is built once, when a test first needs it.
-func binary(t testing.TB) string { return must(build())(t) }
+// asCommand makes this test binary the command, which saves building that.
+const asCommand = "JOBSAFETY_TEST_AS_COMMAND"
 
 // spawn starts the binary in an empty directory, with more variables.
 func spawn(t testing.TB, variables []string, args ...string) *running {
 	c := &running{t: t, args: args, done: make(chan struct{})}
-	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), binary(t), args...)
-	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), variables...)
+	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), must(os.Executable())(t), args...)
+	cmd.Dir, cmd.Env = t.TempDir(), slices.Concat(os.Environ(), variables, []string{asCommand + "=1"})
 	cmd.Stdout, cmd.Stderr = &c.stdout, &c.stderr
 	check(t, cmd.Start())
 	c.process, c.ctrlC = cmd.Process, func() { _ = cmd.Process.Signal(os.Interrupt) }
