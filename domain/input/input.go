@@ -26,6 +26,14 @@ func Quote(text string) string {
 	return strconv.Quote(text)
 }
 
+// QuotePath is Quote for a path. It keeps the end, which has the file's name.
+func QuotePath(path string) string {
+	if runes := []rune(path); len(runes) > maxQuoted {
+		path = "…" + string(runes[len(runes)-maxQuoted:])
+	}
+	return strconv.Quote(path)
+}
+
 var separators = strings.NewReplacer("_", "-", " ", "-")
 
 // Fold makes "lease-overrun", "Lease Overrun" and "LEASE_OVERRUN" one name.

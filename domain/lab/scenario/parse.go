@@ -32,7 +32,7 @@ func defaultKey(worker string) string { return "run-" + worker }
 
 // Parse reads a scenario file. An error names the file, the line and what would be valid there.
 func Parse(file string, data []byte) (*Scenario, error) {
-	r := &reader{file: strings.Trim(input.Quote(file), `"`)}
+	r := &reader{file: strings.Trim(input.QuotePath(file), `"`)}
 	root := r.document(data)
 	if root == nil {
 		return nil, r.err
