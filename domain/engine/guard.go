@@ -67,11 +67,11 @@ type userError struct {
 func (e *userError) Error() string { return e.text }
 
 func (e *userError) Is(target error) bool {
-	switch target { //nolint:errorlint // target is the sentinel itself
+	switch target {
 	case ErrStoreUnavailable, ErrInterrupted, ErrDeadlock:
 		return false
 	}
-	_, isReason := target.(Reason) //nolint:errorlint // as above
+	_, isReason := target.(Reason)
 	return !isReason && e.wraps(target)
 }
 

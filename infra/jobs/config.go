@@ -48,7 +48,8 @@ type Config struct {
 	// LeaseTTL is about how long a dead replica holds up a job. The default is
 	// 15 seconds, and the least is 1. A job may run for much longer.
 	LeaseTTL time.Duration
-	// CommitTimeout is how long PostgreSQL lets a commit stay open. The default is 30 seconds.
+	// CommitTimeout is how long a commit may take, from the call. The default is 30 seconds.
+	// A replica that cannot use PostgreSQL for that long gives up its leases.
 	CommitTimeout time.Duration
 	// DrainTimeout is how long Run lets work go on after its context has ended,
 	// before it cancels that work. The default is 20 seconds.

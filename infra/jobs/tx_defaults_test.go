@@ -98,7 +98,7 @@ func TestTheEngineWorksWithAnyTextFormats(t *testing.T) {
 					}), errBroken)
 				}
 				return run.Commit(ctx, func(tx jobs.Tx) error {
-					return tx.Enqueue(ctx, jobs.Effect{Provider: "billing", Key: fmt.Sprint(run.Tick.Format("01-02 15:04 "), run.Checkpoint()), Body: 1})
+					return tx.Enqueue(ctx, jobs.Effect{Provider: "billing", Key: fmt.Sprintf("%s %d", run.Tick.Format("01-02 15:04"), run.Checkpoint()), Body: 1})
 				})
 			}})
 			config.Providers = map[string]jobs.Provider{"billing": newReceiver(t).hook()}

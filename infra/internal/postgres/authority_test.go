@@ -137,7 +137,9 @@ func TestDeadlockWithAnOperatorIsRetried(t *testing.T) {
 			et.Must(t, operatorDone())
 		}
 		et.Must(t, errors.Join(statements(t, `SET LOCAL deadlock_timeout = '10ms'`)(tx), tx.Enqueue(et.Effect(fmt.Sprint("try ", tries)))))
-		et.Must(t, w.SetTotal(10)(tx))
+		if err := w.SetTotal(10)(tx); err != nil {
+			return err
+		}
 		if tries == 1 {
 			operatorDone = w.Blocked(func() error {
 				_, err := operator.Exec(ctx, `UPDATE totals SET total = 5 WHERE namespace = $1`, w.Store.Namespace)

@@ -20,8 +20,8 @@ func (s *Store) Commit(ctx context.Context, commit engine.Commit, checks []engin
 	return s.withTx(ctx, func(t *jobtx.Transaction) error { return s.commit(ctx, t, commit, checks, write) })
 }
 
-// commit is the fenced transaction. Everything after the job's own statements
-// travels as one batch, so a worker that freezes holds none of our locks.
+// commit is the fenced transaction. Everything after the job's own statements travels as one
+// batch, unless its effects exceed 1 MiB, so a worker that freezes holds none of our locks.
 func (s *Store) commit(ctx context.Context, t *jobtx.Transaction, commit engine.Commit, checks []engine.Check, write func(*Tx) error) error {
 	if err := t.Lend(write); err != nil { // BEGIN travels with the first statement
 		return err

@@ -76,11 +76,11 @@ func (l ledger) batches(failAt int) jobs.Job {
 }
 
 func summary(r jobstest.Result) string {
-	text := strings.TrimSpace(string(r.State) + " " + string(r.Reason))
+	words := strings.Fields(string(r.State) + " " + string(r.Reason))
 	for _, e := range r.Effects {
-		text += fmt.Sprintf(" %s/%s/%s=%s", e.Provider, e.Key, e.OrderingKey, e.Body)
+		words = append(words, fmt.Sprintf("%s/%s/%s=%s", e.Provider, e.Key, e.OrderingKey, e.Body))
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 func TestAJobRunsForTheChosenTickAndTenantOnce(t *testing.T) {

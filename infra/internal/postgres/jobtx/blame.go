@@ -63,7 +63,7 @@ func (tx *Tx) judge(ctx context.Context, err error, ours bool) error {
 	case code == codeIdleTimeout, code == "" && lost && tx.idled: // the error is easily lost with the connection
 		return errors.New("the transaction was idle for longer than idle_in_transaction_session_timeout")
 	case ctx.Err() != nil, code == "" && unencodable(err):
-		return nil
+		return nil //nolint:nilerr // the job ended its context, or passed the argument
 	case code == codeReadOnly && tx.conn.ReadOnly():
 		return engine.ErrStoreUnavailable
 	case code == "" && lost, session.ServerTrouble(err) && (lost || !ours):

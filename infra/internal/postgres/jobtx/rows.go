@@ -44,7 +44,7 @@ func (r *rows) Close() {
 			_ = r.tx.resume()
 		}
 		r.Rows.Close()
-		_ = r.tx.observe(r.ctx, r.Rows.Err())
+		_ = r.tx.observe(r.ctx, r.Err())
 	}
 }
 
