@@ -37,6 +37,21 @@ func join(t *testing.T, w *et.World, jobs ...postgres.Definition) replica {
 	return r
 }
 
+func TestAReplicaWhoseRecordWasPrunedDoesNotPassForTheNewest(t *testing.T) {
+	t.Parallel()
+	w, hourly := et.New(t), daily(false, "close")
+	hourly[0].Schedule = "@hourly"
+	old := join(t, w, daily(false, "close")...)
+	join(t, w, hourly...)
+	_, err := w.Store.Pool.Exec(t.Context(), `DELETE FROM `+string(w.Store.Schema)+`.replicas WHERE namespace = $1 AND rank = 1`, w.Store.Namespace)
+	et.Must(t, err)
+
+	pulse, err := old.beat.Beat(t.Context())
+	if et.Must(t, err); !pulse.Registered {
+		t.Error("its return has changed the order of the releases")
+	}
+}
+
 func (r replica) plan(t *testing.T) {
 	for more := true; more; {
 		planned, err := r.world.Store.Plan(t.Context())

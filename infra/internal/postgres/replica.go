@@ -66,6 +66,7 @@ func (r *Replica) Standing(ctx context.Context, tenant string) (Standing, error)
 type Heartbeat struct {
 	replica *Replica
 	id      string
+	rank    int64 // while it is allowed
 	silence map[peer]time.Duration
 }
 
@@ -115,13 +116,14 @@ func (h *Heartbeat) Beat(ctx context.Context) (pulse Pulse, err error) {
 	var (
 		r              = h.replica
 		peers          []peer
+		rank           int64
 		now, highWater time.Time
 	)
 	args := h.args()
-	args["silent"] = h.silent()
+	args["silent"], args["rank"] = h.silent(), h.rank
 	err = r.Store.transact(ctx, asynchronous+inIndexOrder, args, func(b *batch) { // the next beat repeats one that a crash undoes
 		b.add(highWaterSQL).QueryRow(into(&now, &highWater))
-		b.add(beatSQL).QueryRow(into(&pulse.Allowed))
+		b.add(beatSQL).QueryRow(into(&pulse.Allowed, &rank))
 		b.add(expelSQL)
 		b.add(peersSQL).Query(collect(&peers, pgx.RowToStructByPos[peer]))
 		b.add(registeredSQL).QueryRow(into(&pulse.Registered))
@@ -130,6 +132,7 @@ func (h *Heartbeat) Beat(ctx context.Context) (pulse Pulse, err error) {
 	if err != nil {
 		return pulse, err
 	}
+	h.rank = rank
 	h.hear(peers)
 	if r.sawClock(highWater); now.Add(clockSlack).UnixMicro() < r.latestClock.Load() {
 		if err = r.Store.rewind(ctx); err == nil {
@@ -181,16 +184,18 @@ const (
 
 	highWaterSQL = `SELECT now(), greatest(now(), max(seen_at)) FROM jobsafety.replicas WHERE namespace = @namespace`
 
-	// The replica that became allowed last is taken for the newest deployment.
+	// The replica that became allowed last is taken for the newest deployment. One that was
+	// away for so long that its record has been pruned brings its rank along, or it would pass for that.
 	beatSQL = `INSERT INTO jobsafety.replicas AS r
   (namespace, id, name, build, release, version, region, allowed, rank, beat_interval, started_at, seen_at)
 SELECT namespace, @id::text, @replica::text, @build::text, @release::text, @version::int, @region::text, ` + allowedSQL + `,
-       (SELECT coalesce(max(rank), 0) + 1 FROM jobsafety.replicas WHERE namespace = @namespace), make_interval(secs => @interval), now(), now()
+       coalesce(nullif(@rank::bigint, 0), (SELECT coalesce(max(rank), 0) + 1 FROM jobsafety.replicas WHERE namespace = @namespace)),
+       make_interval(secs => @interval), now(), now()
   FROM ` + namespaceRow + `
 ON CONFLICT (namespace, id) DO UPDATE
    SET seen_at = now(), beats = r.beats + 1, gone = NULL, allowed = excluded.allowed,
        rank = CASE WHEN r.allowed THEN r.rank ELSE excluded.rank END
-RETURNING allowed`
+RETURNING allowed, CASE WHEN allowed THEN rank ELSE 0 END`
 
 	expelSQL = `UPDATE jobsafety.replicas SET gone = '` + GoneSilent + `' WHERE ctid = ANY (ARRAY(
   SELECT ctid FROM jobsafety.replicas WHERE namespace = @namespace AND gone IS NULL AND id || ' ' || beats = ANY (@silent::text[])
