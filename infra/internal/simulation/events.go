@@ -26,6 +26,13 @@ const (
 	providerLosesReplies Kind = "a provider loses replies"
 )
 
+// The kinds that other code refers to.
+const (
+	scheduleChanges Kind = "a deployment changes a schedule"
+	versionChanges  Kind = "a deployment changes a version"
+	neighbourRuns   Kind = "a second service shares the namespace"
+)
+
 // What follows from events, and must occur too.
 const (
 	resumed = "a job resumes from a checkpoint"
@@ -44,10 +51,10 @@ type kind struct {
 
 func kinds() []kind {
 	return []kind{
-		{"a deployment changes a schedule", 3, deploy(changeSchedule)},
+		{scheduleChanges, 2, deploy(changeSchedule)},
 		{"a deployment changes a zone", 1, deploy(changeZone)},
 		{"a deployment changes a resource", 2, deploy(changeResource)},
-		{"a deployment changes a version", 1, deploy(changeVersion)},
+		{versionChanges, 1, deploy(changeVersion)},
 		{"a deployment changes a name", 1, deploy(changeName)},
 		{"a deployment changes PerTenant", 1, deploy(changeTenancy)},
 		{"a deployment changes a callback", 1, deploy(changeCallback)},
@@ -61,10 +68,11 @@ func kinds() []kind {
 		{"every replica stops", 1, (*life).stopAll},
 		{"a replica dies", 3, trapWith((*life).kill)},
 		{"a replica hangs", 3, trapWith((*life).hang)},
+		{"a replica hangs for days, and misses a deployment", 1, (*life).hangThroughDeployment},
 		{"a replica loses its connections", 2, trapWith((*life).cutOff)},
 		{"Redis loses its data", 2, trapWith((*life).wipeRedis)},
 		{"Redis is down", 1, (*life).takeRedisDown},
-		{"a second service shares the namespace", 1, (*life).runNeighbour},
+		{neighbourRuns, 1, (*life).runNeighbour},
 
 		{"a tenant comes or goes", 5, (*life).switchTenant},
 		{"a job is paused", 2, (*life).pause},
@@ -117,10 +125,25 @@ func trapWith(spring func(*life, *replica) bool) func(*life, Kind, dice) {
 	}
 }
 
+// hangThroughDeployment gives the others time to expel the replica, and to prune its record.
+func (l *life) hangThroughDeployment(kind Kind, d dice) {
+	r := l.start(l.current())
+	l.hang(r)
+	r.forDays = true
+	l.note(string(kind), "%s", r.name)
+	deploy(changeSchedule)(l, scheduleChanges, d)
+	l.wait(noticeTime)
+	l.later(l.clock.now().Add(d.between(day, 3*day)), func() {
+		r.forDays = false
+		l.repair()
+		l.wait(noticeTime / 6) // for its next heartbeat
+	})
+}
+
 // repair wakes the replicas that hang, and replaces the last that died.
 func (l *life) repair() {
 	for _, r := range l.those(billing, model.Hung) {
-		if l.wake(r) {
+		if !r.forDays && l.wake(r) {
 			l.note(woke, "%s", r.name)
 		}
 	}
@@ -174,7 +197,7 @@ func (l *life) stop(replicas []*replica) {
 
 func (l *life) raiseMinWriter(kind Kind, d dice) {
 	if l.current().version == l.minWriter {
-		deploy(changeVersion)(l, "a deployment changes a version", d)
+		deploy(changeVersion)(l, versionChanges, d)
 	}
 	l.minWriter = l.current().version
 	l.must(l.authority.RaiseMinWriter(context.Background(), l.minWriter))

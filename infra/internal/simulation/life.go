@@ -130,11 +130,11 @@ func (l *life) calmDown() {
 			l.stop(l.running())
 			l.start(last)
 		}
-		if l.diary.occurred["a second service shares the namespace"] > 0 {
+		if l.is(func() bool { return l.diary.occurred[string(neighbourRuns)] > 0 }) {
 			l.start(neighbourRelease())
 		}
 	})
-	if len(l.lineup.Candidates()) > 1 || len(l.those(billing, model.Died)) > 0 {
+	if l.is(func() bool { return len(l.lineup.Candidates()) > 1 }) || len(l.those(billing, model.Died)) > 0 {
 		l.wait(noticeTime)
 	}
 	for range 4 { // a backoff lasts an hour at most, and one effect may wait for another

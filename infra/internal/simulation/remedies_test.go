@@ -53,6 +53,10 @@ var remedies = []remedy{
 		"a renamed resource excludes its former name", "infra/internal/postgres/declare.go",
 		"SET resource = NULL, revision = revision + 1", "SET resource = NULL", model.NoLostUpdate,
 	},
+	{
+		"a replica that was away keeps its rank", "infra/internal/postgres/replica.go",
+		"h.rank = rank", "_ = rank", model.OneOutcome,
+	},
 }
 
 // Without the flag it only checks that each replacement still applies.

@@ -28,8 +28,9 @@ type replica struct {
 	name    string
 	release release
 	connections
-	client *jobs.Client
-	stop   context.CancelFunc
+	client  *jobs.Client
+	stop    context.CancelFunc
+	forDays bool // it hangs, and the repair of other faults leaves it so
 
 	// The life's lock guards these.
 	state   model.Change
