@@ -26,7 +26,7 @@ func TestThePageKeepsAPersonInformed(t *testing.T) {
 		{running, "#worker-1", "About to freeze it"},
 		{running, "#drill-own", "Worker 2, by hand"},
 		{ended, "#drill-verdict", "Its seed was 4711"},
-		{ended, "#drill-form", "The last was 4711"},
+		{ended, "#drill-form", "Last: 4711"},
 	} {
 		var html strings.Builder
 		if err := view.DrillLive(c.status).Render(t.Context(), &html); err != nil {
