@@ -140,10 +140,17 @@ func (c *checker) tryAll(ctx context.Context, queue []Schedule) (deeper []Schedu
 		if err != nil {
 			return nil, err
 		}
-		if p.Reached && s.Fault.Holds() && s.HoldB == nil && s.Step.ID != c.steps[0].ID && len(deeper) < MaxSchedules {
+		if p.Reached && c.worthHoldingB(s) && len(deeper) < MaxSchedules {
 			deeper = append(deeper, withBHeld(s, p.B.Requests[:p.WhileHeld])...)
 		}
 	}
+}
+
+// worthHoldingB leaves out what other schedules cover. Held before its first step, A is only a B that
+// started early. And where a jump can end nothing, a freeze is an overlap.
+func (c *checker) worthHoldingB(s Schedule) bool {
+	jumpMatters := c.file.Lease > 0 || c.file.Expire.Value != "" || slices.ContainsFunc(c.steps, func(r Request) bool { return r.Server == Redis })
+	return s.Fault.Holds() && s.HoldB == nil && s.Step.ID != c.steps[0].ID && (s.Fault != Freeze || jumpMatters || c.options.EveryCase)
 }
 
 // try plays a schedule, and turns what it shows into a finding, a doubt or nothing.

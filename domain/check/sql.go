@@ -36,7 +36,7 @@ func describeSQL(c Command) description {
 			d.writes = d.writes || !sqlRead.MatchString(statement) || sqlWrite.MatchString(statement)
 		}
 	}
-	d.name, d.text = strings.Join(names, "; "), oneLine(Shorten(c.Text, 2*maxText), maxText)
+	d.name, d.text = strings.Join(names, "; "), strings.TrimSuffix(oneLine(Shorten(c.Text, 2*maxText), maxText), ";")
 	if len(c.Args) > 0 {
 		d.text += " [" + joinShort(c.Args, ", ") + "]"
 	}

@@ -16,16 +16,20 @@ const (
 	// maxFactRows bounds the rows that are shown of one table.
 	maxFactRows = 12
 	maxArrow    = 90
+	maxCaption  = 32
 )
 
-var serverLanes = []trace.Lane{
+var lanes = []trace.Lane{
+	{ID: trace.LaneID(A), Label: "Worker A", Role: trace.Worker},
+	{ID: trace.LaneID(B), Label: "Worker B", Role: trace.Worker},
+	{ID: trace.LaneID(Retry), Label: "Retries", Role: trace.Worker},
 	{ID: trace.LaneID(Redis), Label: "Redis", Role: trace.Coordination},
 	{ID: trace.LaneID(Postgres), Label: "PostgreSQL", Role: trace.Database},
 	{ID: trace.LaneID(Provider), Label: "Provider", Role: trace.Provider},
 }
 
 func (c *checker) cleanTrace(mode Mode) trace.Trace {
-	t := draw(c.recordings[mode], -1)
+	t := draw(c.recordings[mode], nil, -1)
 	t.Title, t.Subtitle = "Clean run", "no fault"
 	t.Verdict = trace.Verdict{Result: trace.Held, Final: true, Summary: "This is the right result: each tick ran once."}
 	return t
@@ -33,17 +37,21 @@ func (c *checker) cleanTrace(mode Mode) trace.Trace {
 
 // recording draws a play. finding is nil if it held.
 func (c *checker) recording(s Schedule, p play, finding *Finding) Recording {
-	culprit := -1
+	culprit, events, summary := -1, p.events, s.story()
 	if finding != nil {
-		culprit = culpritOf(p.events)
+		culprit = culpritOf(p.events, (s.Fault == Crash || s.Fault == LostReply) && c.standards[s.Mode].fallsShort(p.got))
 	}
-	t := draw(p.events, culprit)
+	// Retries that change nothing matter only if work is missing.
+	if idle := idleRetries(events); finding != nil && events[culprit].Kind == Sent && idle < len(events) {
+		events, summary = events[:idle], summary+" Running the ticks again changes nothing."
+	}
+	t := draw(events, c.recordings[s.Mode], culprit)
 	t.Title, t.Subtitle = "With a fault", s.Title()
-	t.Verdict = trace.Verdict{Result: trace.Held, Final: true, Summary: s.story() + " The result is right."}
+	t.Verdict = trace.Verdict{Result: trace.Held, Final: true, Summary: summary + " The result is right."}
 	if finding != nil {
 		at := 1 + max(0, slices.IndexFunc(t.Steps, func(step trace.Step) bool { return step.Messages[0].Violates }))
 		t.Verdict = trace.Verdict{
-			Result: trace.Violated, Final: true, Summary: s.story(),
+			Result: trace.Violated, Final: true, Summary: summary,
 			Findings: []trace.Finding{{Rule: "The result is wrong", Explanation: "It has " + finding.Got + ".", Step: at, Steps: []int{at}}},
 		}
 	}
@@ -53,12 +61,12 @@ func (c *checker) recording(s Schedule, p play, finding *Finding) Recording {
 	return Recording{Clean: c.cleanTrace(s.Mode), Faulty: t, Divergence: fault + 1}
 }
 
-// culpritOf is the event to mark: the last call that reached the ledger or, if there was none after
-// the fault, the last change to a table by a step that writes the job's data. Failing that, the fault itself.
-func culpritOf(events []Event) int {
+// culpritOf is the event to mark: after the fault, the last call that reached the ledger, or else
+// the last change to a table. If work is missing, it is the fault itself.
+func culpritOf(events []Event, workIsMissing bool) int {
 	fault := max(0, slices.IndexFunc(events, func(e Event) bool { return e.Kind == Held || e.Kind == ReplyLost }))
 	call, write := -1, -1
-	for i := fault + 1; i < len(events); i++ {
+	for i := fault + 1; i < len(events) && !workIsMissing; i++ {
 		switch before, e := events[i-1].Stored, events[i]; {
 		case e.Kind != Sent:
 		case len(before.Calls) != len(e.Stored.Calls):
@@ -75,6 +83,17 @@ func culpritOf(events []Event) int {
 	return fault
 }
 
+// idleRetries is where the last runs of recovery begin, from which on no data changes.
+func idleRetries(events []Event) int {
+	begin, end := len(events), events[len(events)-1].Stored
+	for i := len(events) - 1; i > 0 && (events[i].Worker == Retry || events[i].Kind == Jumped) && !changesData(events[i-1].Stored, end); i-- {
+		if events[i].Kind == Started || events[i].Kind == Jumped {
+			begin = i
+		}
+	}
+	return begin
+}
+
 func changesData(before, after Stored) bool {
 	return len(before.Calls) != len(after.Calls) || !maps.EqualFunc(before.Tables, after.Tables, slices.Equal)
 }
@@ -88,10 +107,12 @@ type drawing struct {
 	calls        bool
 }
 
-// draw makes a step of each event but the first, which is the starting state.
-func draw(events []Event, culprit int) trace.Trace {
+// draw makes a step of each event but the first, which is the starting state. It also shows
+// the tables that change in the run beside it, since a write that is missing matters too.
+func draw(events, beside []Event, culprit int) trace.Trace {
 	d := drawing{stalled: map[Worker]trace.SpanID{}}
-	d.survey(events)
+	d.findLanes(events)
+	d.findFacts(slices.Concat(events, beside))
 	skipped := 0
 	for i := 1; i < len(events); i++ {
 		e := events[i]
@@ -111,13 +132,23 @@ func draw(events []Event, culprit int) trace.Trace {
 	return d.Trace
 }
 
-// survey finds the lanes and the facts.
-func (d *drawing) survey(events []Event) {
-	used, tables, keys := map[trace.LaneID]bool{}, map[string]bool{}, map[string]bool{}
+func (d *drawing) findLanes(events []Event) {
+	used := map[trace.LaneID]bool{}
 	for _, e := range events {
 		used[trace.LaneID(e.Worker)], used[trace.LaneID(e.Request.Server)] = true, true
-		for name, rows := range e.Stored.Tables {
-			if !slices.Equal(rows, events[0].Stored.Tables[name]) {
+	}
+	for _, lane := range lanes {
+		if used[lane.ID] {
+			d.Lanes = append(d.Lanes, lane)
+		}
+	}
+}
+
+func (d *drawing) findFacts(events []Event) {
+	tables, keys := map[string]bool{}, map[string]bool{}
+	for _, e := range events {
+		for _, name := range slices.Concat(slices.Collect(maps.Keys(e.Stored.Tables)), slices.Collect(maps.Keys(events[0].Stored.Tables))) {
+			if !slices.Equal(e.Stored.Tables[name], events[0].Stored.Tables[name]) {
 				tables[name] = true
 			}
 		}
@@ -126,16 +157,6 @@ func (d *drawing) survey(events []Event) {
 		}
 		d.calls = d.calls || e.Request.Server == Provider
 	}
-	for _, w := range []Worker{A, B, Retry} {
-		if label := "Worker " + string(w); used[trace.LaneID(w)] {
-			d.Lanes = append(d.Lanes, trace.Lane{ID: trace.LaneID(w), Label: strings.Replace(label, "Worker Retry", "Retries", 1), Role: trace.Worker})
-		}
-	}
-	for _, lane := range serverLanes {
-		if used[lane.ID] {
-			d.Lanes = append(d.Lanes, lane)
-		}
-	}
 	d.tables, d.keys = slices.Sorted(maps.Keys(tables)), slices.Sorted(maps.Keys(keys))
 	d.keys = d.keys[:min(len(d.keys), maxFactRows)]
 }
@@ -143,15 +164,15 @@ func (d *drawing) survey(events []Event) {
 func (d *drawing) step(e Event, changed bool) trace.Step {
 	who := string(e.Worker)
 	if e.Worker == Retry {
-		who = "A retry"
+		who = "The retry"
 	}
-	lane, request := trace.LaneID(e.Worker), oneLine(e.Request.Text, maxArrow)
+	lane, request, brief := trace.LaneID(e.Worker), oneLine(e.Request.Text, maxArrow), oneLine(e.Request.Text, maxCaption)
 	m := trace.Message{From: lane, To: lane, Tone: trace.Fault}
 	step := trace.Step{Played: true}
 	switch e.Kind {
 	case Sent, ReplyLost:
 		m.To, m.Text, m.Tone = trace.LaneID(e.Request.Server), request, toneOf(e, changed)
-		step.Caption = fmt.Sprintf("%s sends %s", who, request)
+		step.Caption = who + " sends " + brief
 		step.Details = []trace.Exchange{{Role: d.Lane(m.To).Role, Command: e.Request.Text, Reply: e.Request.Reply, Failed: e.Request.Failed}}
 		step.Messages = []trace.Message{{From: m.To, To: lane, Text: oneLine(e.Request.Reply, maxArrow), Tone: m.Tone}}
 		if e.Kind == ReplyLost {
@@ -161,7 +182,7 @@ func (d *drawing) step(e Event, changed bool) trace.Step {
 	case Started:
 		step.Caption, m.Text, m.Tone = who+" starts the tick "+e.Text, "starts "+e.Text, trace.Plain
 	case Held:
-		step.Caption, m.Text, m.Opens = who+" is held before "+request, "is held", d.stall(e.Worker)
+		step.Caption, m.Text, m.Opens = who+" is held before "+brief, "is held before "+request, d.stall(e.Worker)
 	case Waiting:
 		step.Caption, m.Text, m.Tone, m.Opens = who+" "+e.Text, e.Text, trace.Idle, d.stall(e.Worker)
 	case Resumed:
@@ -270,5 +291,5 @@ func JumpText(ttl time.Duration, expired []string) string {
 	if len(expired) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(": %s, so Redis drops %s", ttl.Round(time.Minute), oneLine(strings.Join(expired, ", "), maxArrow))
+	return fmt.Sprintf(": %.0f minutes, so Redis drops the key %s", ttl.Minutes(), oneLine(strings.Join(expired, " and "), maxArrow))
 }

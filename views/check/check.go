@@ -11,17 +11,13 @@ import (
 	"github.com/jobsafety/jobsafety/views/layout"
 )
 
-// board opens at the step that did the damage or, if none did, at the last.
+// board opens at the last step, so that the whole run is drawn.
 func board(id string, r check.Recording) diagram.Board {
-	b := diagram.Board{
+	return diagram.Board{
 		Sides:      []diagram.Side{{Trace: r.Clean, ID: id + "-clean"}, {Trace: r.Faulty, ID: id + "-faulty", Suspect: r.Faulty.Verdict.Result == trace.Violated}},
-		Step:       len(r.Faulty.Steps),
+		Step:       max(len(r.Clean.Steps), len(r.Faulty.Steps)),
 		Divergence: r.Divergence,
 	}
-	if findings := r.Faulty.Verdict.Findings; findings != nil {
-		b.Step = findings[0].Step
-	}
-	return b
 }
 
 func resultClass(result trace.Result) string {

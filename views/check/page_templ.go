@@ -17,9 +17,9 @@ import (
 	"github.com/jobsafety/jobsafety/views/layout"
 )
 
-const exampleFile = `command: python3 billing.py --day "$JOBSAFETY_TICK"
+const exampleFile = `command: python3 job.py "$JOBSAFETY_TICK"
 schema: schema.sql
-observe: SELECT customer, day, cents FROM invoices`
+observe: SELECT * FROM invoices`
 
 func page(table Table) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
