@@ -253,6 +253,9 @@ func (c *checker) excuse(ctx context.Context, s Schedule, p play) (string, error
 	case slices.Equal(surplus, []string{ledger}) && asksProvider(p.events):
 		return "A call to the provider was doubled, but the job looks its calls up first, and the stand-in provider answers every lookup with an empty list. " +
 			"Send an Idempotency-Key, which it honours.", nil
+	case slices.Equal(surplus, []string{ledger}) && p.expected.hasKeyInCall():
+		return "A call to the provider was doubled, but it seems to carry its idempotency key in its body, where the stand-in provider does not look. " +
+			"Send it as the Idempotency-Key header too.", nil
 	case surplus != nil || s.Fault == Repeat:
 		return "", nil
 	}

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,6 +61,18 @@ func (s standard) callsDoubled(got result) bool {
 
 func (s standard) callsLost(got result) bool {
 	return !slices.ContainsFunc(s.right, func(r result) bool { return got.sizes()[ledger] >= r.sizes()[ledger] })
+}
+
+var keyField = regexp.MustCompile(`(?i)idempoten|dedup`)
+
+// hasKeyInCall reports whether a call has a field that is named like an idempotency key, and is the same in every run.
+func (r result) hasKeyInCall() bool {
+	for _, e := range r.calls() {
+		if slices.ContainsFunc(e.fields, func(f field) bool { return keyField.MatchString(f.name) && f.value != masked }) {
+			return true
+		}
+	}
+	return false
 }
 
 // repeats reports whether the result has a row of expected more often than expected has it.
