@@ -10,6 +10,7 @@ import (
 )
 
 func TestACrashKeepsOnlyWhatWasDurable(t *testing.T) {
+	t.Parallel()
 	s := start(t, localserver.Options{})
 	mustDo(t, s.RedisURL, "SET", "key", "value")
 	// Recovery empties an unlogged table, and a clean shutdown does not.

@@ -30,6 +30,7 @@ func TestDataPersistsUnderAnAwkwardPath(t *testing.T) {
 }
 
 func TestASecondCopyIsToldThatTheDataDirIsInUse(t *testing.T) {
+	t.Parallel()
 	options := localserver.Options{DataDir: openTempDir(t)}
 	first := start(t, options)
 	store(t, first)
@@ -45,6 +46,7 @@ func TestASecondCopyIsToldThatTheDataDirIsInUse(t *testing.T) {
 }
 
 func TestAStalePidFileIsIgnoredEvenIfItsProcessIDIsReused(t *testing.T) {
+	t.Parallel()
 	options := localserver.Options{DataDir: openTempDir(t)}
 	first := start(t, options)
 	store(t, first)
@@ -58,6 +60,7 @@ func TestAStalePidFileIsIgnoredEvenIfItsProcessIDIsReused(t *testing.T) {
 }
 
 func TestAServerThatCannotStartIsQuotedAndFreesTheDataDir(t *testing.T) {
+	t.Parallel()
 	options := localserver.Options{DataDir: openTempDir(t)}
 	must(t, start(t, options).Close())
 	settings := filepath.Join(clusterDir(t, options.DataDir), "postgresql.auto.conf")
@@ -72,6 +75,7 @@ func TestAServerThatCannotStartIsQuotedAndFreesTheDataDir(t *testing.T) {
 }
 
 func TestADataDirThatIsAFileSaysWhatToDo(t *testing.T) {
+	t.Parallel()
 	file := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(file, nil, 0o600))
 	_, err := localserver.Start(t.Context(), localserver.Options{DataDir: file})

@@ -10,6 +10,7 @@ import (
 )
 
 func TestKillingTheParentLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
 	p := startParent(t, self(t, "parent", ""))
 	at := p.awaitReady(t)
 	pgSockets, _ := socketDirs(t, at)
@@ -25,6 +26,7 @@ func TestKillingTheParentLeavesNothingBehind(t *testing.T) {
 }
 
 func TestCtrlCReachesOnlyTheParent(t *testing.T) {
+	t.Parallel()
 	p := startParent(t, self(t, "parent", ""))
 	p.awaitReady(t)
 	must(t, syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT)) // A terminal signals the whole group.
@@ -35,6 +37,7 @@ func TestCtrlCReachesOnlyTheParent(t *testing.T) {
 }
 
 func TestTheDataDirCanBeUsedAtOnceAfterAKill(t *testing.T) {
+	t.Parallel()
 	dir := openTempDir(t)
 	p := startParent(t, self(t, "parent", dir))
 	at := p.awaitReady(t)
@@ -44,6 +47,7 @@ func TestTheDataDirCanBeUsedAtOnceAfterAKill(t *testing.T) {
 }
 
 func TestAKillDuringInitdbLeavesAUsableDataDir(t *testing.T) {
+	t.Parallel()
 	dir := openTempDir(t)
 	p := startParent(t, self(t, "parent", dir))
 	servertest.Eventually(t, "initdb to begin", func() bool {

@@ -18,6 +18,7 @@ import (
 const bothConnect = "PostgreSQL: <nil>\nRedis: <nil>\n"
 
 func TestOnlyPrivateSocketsAreOpen(t *testing.T) {
+	t.Parallel()
 	s := servertest.Shared(t)
 	if got := mustQuery(t, s.DatabaseURL, "SHOW listen_addresses"); got != "" {
 		t.Errorf("PostgreSQL listens on %q", got)

@@ -29,6 +29,7 @@ func TestPostgresKeepsItsLimitsAndDurability(t *testing.T) {
 }
 
 func TestStopAndStartKeepAddressAndData(t *testing.T) {
+	t.Parallel()
 	s := servertest.Private(t)
 	store(t, s)
 	for range 2 { // The second call of each has nothing to do.
@@ -46,6 +47,7 @@ func TestStopAndStartKeepAddressAndData(t *testing.T) {
 }
 
 func TestStartAfterAServerWasKilled(t *testing.T) {
+	t.Parallel()
 	s := servertest.Private(t)
 	store(t, s)
 	mustDo(t, s.RedisURL, "SAVE")
@@ -60,6 +62,7 @@ func TestStartAfterAServerWasKilled(t *testing.T) {
 }
 
 func TestCloseEndsFrozenServersAndRemovesTemporaryFiles(t *testing.T) {
+	t.Parallel()
 	s := servertest.Private(t)
 	data := mustQuery(t, s.DatabaseURL, "SHOW data_directory")
 	pgSockets, _ := socketDirs(t, addresses{s.DatabaseURL, s.RedisURL})
@@ -79,6 +82,7 @@ func TestCloseEndsFrozenServersAndRemovesTemporaryFiles(t *testing.T) {
 }
 
 func TestServersOutliveTheContextOfStart(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	s, err := localserver.Start(ctx, localserver.Options{})
@@ -94,6 +98,7 @@ func TestServersOutliveTheContextOfStart(t *testing.T) {
 }
 
 func TestGivenURLsAreUsedAsTheyAre(t *testing.T) {
+	t.Parallel()
 	shared := servertest.Shared(t)
 	unused := filepath.Join(t.TempDir(), "unused")
 	both := start(t, localserver.Options{DatabaseURL: shared.DatabaseURL, RedisURL: shared.RedisURL, DataDir: unused})
@@ -111,6 +116,7 @@ func TestGivenURLsAreUsedAsTheyAre(t *testing.T) {
 }
 
 func TestABadURLFailsWithoutShowingItsPassword(t *testing.T) {
+	t.Parallel()
 	const password = "hunter2"
 	nowhere := t.TempDir()
 	for name, c := range map[string]struct {
