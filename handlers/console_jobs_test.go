@@ -35,7 +35,8 @@ func nightly(name string, work func(context.Context, *jobs.Run) error) (job jobs
 func (d desk) fallBehind(since time.Time, lanes int) {
 	d.t.Helper()
 	servertest.Eventually(d.t, "the schedules", func() bool {
-		return d.Count(`SELECT count(*) FROM jobsafety.tick_queue WHERE namespace = $1 AND request = ''`) == lanes
+		return d.Count(`SELECT count(*) FROM jobsafety.tick_queue WHERE namespace = $1 AND request = ''
+   AND NOT EXISTS (SELECT FROM jobsafety.tenant_changes)`) == lanes
 	})
 	d.Exec(`UPDATE jobsafety.tick_queue SET next_tick = $2, due_at = now() WHERE namespace = $1 AND request = ''`, since)
 }

@@ -124,7 +124,7 @@ func startService(t *testing.T) *service {
 	}
 	t.Cleanup(s.fleet.Close)
 
-	s.await("the schedule", `SELECT count(*) > 0 FROM jobsafety.tick_queue`)
+	s.await("the schedule", `SELECT count(*) > 0 AND NOT EXISTS (SELECT FROM jobsafety.tenant_changes) FROM jobsafety.tick_queue`)
 	s.db.MustExecContext(t.Context(), `UPDATE jobsafety.tick_queue SET next_tick = 'epoch', due_at = now()`)
 	return s
 }

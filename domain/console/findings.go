@@ -89,7 +89,7 @@ func (f Fleet) findings(now time.Time) (findings []Finding) {
 	if silent := f.Silent(now); len(silent) > 0 {
 		var names []string
 		for _, r := range silent[:min(len(silent), 5)] {
-			names = append(names, fmt.Sprintf("%s %s", r.Name, Relative(r.SeenAt, now)))
+			names = append(names, fmt.Sprintf("%s (%s)", r.Name, Relative(r.SeenAt, now)))
 		}
 		findings = append(findings, Finding{ID: "silent", What: Plural(len(silent), "replica") + " went silent", Diagnosis: Diagnosis{
 			Why:    "Last heartbeat: " + strings.Join(names, ", ") + ".",

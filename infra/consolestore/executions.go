@@ -56,7 +56,9 @@ func (r *reader) Executions(ctx context.Context, f console.ExecutionFilter, from
 	default:
 		q.match(`x.state = ?`, string(f.State))
 	}
-	q.and(`x.namespace = $1 COLLATE "C"`) // opens the index ticks_newest
+	if f.Job == "" && f.Tenant == "" && f.Resource == "" { // otherwise it might be read through to find a job that seldom runs
+		q.and(`x.namespace = $1 COLLATE "C"`) // opens the index ticks_newest
+	}
 	page, err := newestFirst(ctx, r, q, "x.id", from, pageSize, executionID)
 	if err == nil {
 		err = r.markNeverFinished(ctx, page.Items)

@@ -61,14 +61,19 @@ func Database(t testing.TB) *localserver.Servers {
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn, err := pgx.Connect(t.Context(), shared.DatabaseURL)
-	if err != nil {
-		t.Fatal(err)
+	exec := func(sql string) {
+		ctx := context.WithoutCancel(t.Context()) // which has ended by the cleanup
+		conn, err := pgx.Connect(ctx, shared.DatabaseURL)
+		if err == nil {
+			defer conn.Close(ctx)
+			_, err = conn.Exec(ctx, sql)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
-	defer conn.Close(t.Context())
-	if _, err := conn.Exec(t.Context(), `CREATE DATABASE `+name); err != nil {
-		t.Fatal(err)
-	}
+	exec(`CREATE DATABASE ` + name)
+	t.Cleanup(func() { exec(`DROP DATABASE ` + name + ` WITH (FORCE)`) })
 	address.Path = "/" + name
 	return &localserver.Servers{DatabaseURL: address.String(), RedisURL: shared.RedisURL}
 }
@@ -120,19 +125,24 @@ func (s *Service) Run(differences jobs.Config) (stop func()) {
 	ctx, cancel := context.WithCancel(s.t.Context())
 	ended := make(chan error, 1)
 	go func() { ended <- client.Run(ctx) }()
-	stop = sync.OnceFunc(func() {
+	end := sync.OnceFunc(func() {
 		cancel()
 		if err := <-ended; err != nil && !errors.Is(err, context.Canceled) {
 			s.t.Errorf("the service ended with: %v", err)
 		}
 	})
-	s.t.Cleanup(stop)
+	s.t.Cleanup(end)
 	servertest.Eventually(s.t, "the replica to register", func() bool {
 		return s.Count(`SELECT count(*) FROM jobsafety.replicas JOIN jobsafety.lineups USING (namespace)
  WHERE namespace = $1 AND name = $2 AND gone IS NULL AND strpos(releases, release) > 0
    AND NOT EXISTS (SELECT FROM jobsafety.jobs WHERE namespace = $1 AND unplanned_from IS NOT NULL)`, config.Replica) > 0
 	})
-	return stop
+	return func() {
+		servertest.Eventually(s.t, "the replica's start to be over", func() bool {
+			return s.Count(`SELECT count(*) FROM jobsafety.replicas WHERE namespace = $1 AND name = $2 AND beats > 1`, config.Replica) > 0
+		})
+		end()
+	}
 }
 
 func (s *Service) config() jobs.Config {
