@@ -89,6 +89,7 @@ func TestMissedTicksAreShownAndRunOnceFromTheCalendar(t *testing.T) {
 
 	d.confirm(fillIn(d.askToRun("close-day", "", daysAgo(3), daysAgo(-5)).expectText("h1", "the 4 ticks", "every active tenant (2)")))
 	d.await("#all-well", "Nothing is late", "")
+	d.awaitMark("close-day", "", daysAgo(1), "2 committed")
 	d.open("/job", "name", "close-day").expectCount("#losses", 0)
 	d.submit(fillIn(d.askToRun("close-day", "", daysAgo(3), daysAgo(0)))).expect(http.StatusConflict).expectText("#problem", "Nothing is left to run")
 	mu.Lock()

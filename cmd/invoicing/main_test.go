@@ -118,14 +118,14 @@ func startService(t *testing.T) *service {
 		}))
 		t.Cleanup(door.Close)
 		// The period is a century, so that all runs share one whatever the time of day.
-		replica, err := s.fleet.Start(command(door.URL, "-cron", "@every 876000h", "-period", "876000h", "-timeout", "3s", "-attempts", "2", "-listen", "127.0.0.1:0"))
+		replica, err := s.fleet.Start(command(door.URL, "-cron", "@every 438000h", "-period", "876000h", "-timeout", "3s", "-attempts", "2", "-listen", "127.0.0.1:0"))
 		check(t, err)
 		s.replicas = append(s.replicas, replica)
 	}
 	t.Cleanup(s.fleet.Close)
 
 	s.await("the schedule", `SELECT count(*) > 0 AND NOT EXISTS (SELECT FROM jobsafety.tenant_changes) FROM jobsafety.tick_queue`)
-	s.db.MustExecContext(t.Context(), `UPDATE jobsafety.tick_queue SET next_tick = 'epoch', due_at = now()`)
+	s.db.MustExecContext(t.Context(), `UPDATE jobsafety.tick_queue SET next_tick = to_timestamp(438000 * 3600), due_at = now()`) // the last tick
 	return s
 }
 

@@ -67,6 +67,7 @@ type Lane struct {
 	Oldest   *time.Time // the oldest tick that has no outcome
 	NextTick *time.Time // the first tick that has not started
 	Carried  int        // due ticks of an earlier schedule
+	QueuedAt *time.Time
 	DueAt    *time.Time // when a replica looks next
 
 	// The tick that has started, or the request.
@@ -93,7 +94,10 @@ type Lane struct {
 
 // Late reports whether the lane's oldest tick, or its request, is overdue. A pause is not lateness.
 func (l Lane) Late(job Job, now time.Time) bool {
-	return l.Oldest != nil && now.Sub(*l.Oldest) > OverdueAfter && (!job.Paused || l.Request != "")
+	if l.Request != "" { // a past tick counts from when it was asked for
+		return l.QueuedAt != nil && now.Sub(*l.QueuedAt) > OverdueAfter
+	}
+	return l.Oldest != nil && now.Sub(*l.Oldest) > OverdueAfter && !job.Paused
 }
 
 // Lease is a resource's lease in Redis, beside its claim in PostgreSQL.

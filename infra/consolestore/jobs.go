@@ -33,7 +33,7 @@ var (
 	overdueSQL  = schedulesSQL + ` AND NOT j.paused AND s.oldest < ` + lateBefore
 	lostSQL     = `jobsafety.ticks lost WHERE lost.namespace = $1 AND lost.job = j.job AND lost.outcome IN ('GAVE_UP', 'MISSED')`
 
-	// The replicas that have the job j. One may run it if the markers allow the replica, and its definition is the winning one.
+	// The replicas that have the job j. The markers are read afresh, since a replica hears of a change only at its next heartbeat.
 	replicasOfJobSQL = `(SELECT r.seen_at, r.version, ` + postgres.AliveSQL + ` AS alive,
                r.region IN ('', n.home_region) AND (r.version = 0 OR r.version BETWEEN n.min_writer AND n.checkpoint_schema) AS allowed
           FROM jobsafety.release_jobs d JOIN jobsafety.replicas r USING (namespace, release) JOIN jobsafety.namespaces n USING (namespace)

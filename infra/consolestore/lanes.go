@@ -12,7 +12,7 @@ const shownLanes = "3"
 // lanesOf describes the lanes that picked selects, as a tenant, a request and a place in the list, for the jobs in $2.
 // Each table is joined through a LIMIT, so that it is read by its key however many lanes the planner expects.
 func lanesOf(picked string) string {
-	return `SELECT j.job, lane.tenant, lane.request, own.resource, s.next_tick, coalesce(cardinality(s.carried), 0) AS carried, s.due_at,
+	return `SELECT j.job, lane.tenant, lane.request, own.resource, s.next_tick, coalesce(cardinality(s.carried), 0) AS carried, s.due_at, s.queued_at,
        CASE WHEN settled THEN coalesce(s.carried[1], s.next_tick) ELSE s.oldest END AS oldest,
        CASE WHEN settled THEN '' ELSE coalesce(s.key, '') END AS key, s.tick, coalesce(s.owner, '') AS owner,
        s.waiting_for IS NOT NULL AS waits_for_resource, s.waits_because,
