@@ -193,7 +193,7 @@ func TestReplicasThatStandByOrDieAreNamed(t *testing.T) {
 
 	stopNew()
 	d.Exec(`UPDATE jobsafety.replicas SET gone = NULL, seen_at = now() - interval '5 minutes' WHERE namespace = $1 AND name = 'new'`) // as after a kill
-	d.open("").expectText("#findings", "No replica is running", "1 replica went silent", "new 5 min ago").expectText("#replica-count", "0", "1 went silent")
+	d.open("").expectText("#findings", "No replica is running", "1 replica went silent", "new (5 min ago)").expectText("#replica-count", "0", "1 went silent")
 	d.change("remove-tenant", "globex", "")
 	expectEqual(t, "overdue ticks without the removed tenant's", d.open("").text("#overdue-ticks"), "1")
 
@@ -285,4 +285,25 @@ func TestTheFirstPageCountsTheLateJobsThatItDoesNotExplain(t *testing.T) {
 	d.fallBehind(time.Now().Add(-time.Hour), len(many))
 	page := d.open("").expectText("#overdue-ticks", "55").expectText("#attention", "No replica is running", "Only the 20 jobs").expectCount("#findings > li", 21)
 	d.follow(page, "#next-page").expectCount("#jobs tbody tr", 5)
+}
+
+func TestATickThatARollbackBlocksSaysWhyAndCanBeGivenUp(t *testing.T) {
+	t.Parallel()
+	d := beforeDeploying(t, consoletest.Database(t))
+	job, daysAgo := nightly("close-day", func(ctx context.Context, run *jobs.Run) error {
+		return errors.Join(run.CommitBatch(ctx, []byte("half"), func(jobs.Tx) error { return nil }), errors.New("a bug"))
+	})
+	d.Run(jobs.Config{Replica: "old", Version: 1, Jobs: []jobs.Job{job}})()
+	d.change("raise-checkpoint-schema", "", "2")
+	rollBack := d.Run(jobs.Config{Replica: "new", Version: 2, Jobs: []jobs.Job{job}})
+	d.fallBehind(daysAgo(0), 1)
+	d.await("#findings", "a bug", "")
+	rollBack()
+	d.Run(jobs.Config{Replica: "old again", Version: 1, Jobs: []jobs.Job{job}})
+
+	page := d.as(viewer).get(d.address("")).expectText("#findings", "Version 2 wrote its checkpoint, and version 1 cannot resume that")
+	page.expectCount(`[data-action]`, 0)
+	d.confirm(fillIn(d.follow(d.open(""), `#findings [data-action="give-up"]`)))
+	d.await("#findings", "1 given up", "")
+	d.await("#overdue-ticks", "0", "")
 }

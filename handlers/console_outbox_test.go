@@ -126,3 +126,27 @@ func TestMarkAppliedSurvivesTheRetriesThatItRaces(t *testing.T) {
 	d.Await(card, engine.EffectConfirmed)
 	d.expectReceipt("card", "ch_17")
 }
+
+func TestEffectsThatDoNotGoOutAreExplained(t *testing.T) {
+	t.Parallel()
+	d := beforeDeploying(t, consoletest.Database(t))
+	d.Bank.Answering.Store(true)
+	stop := d.Run(jobs.Config{Replica: "web-1"})
+	d.Exec(`INSERT INTO jobsafety.provider_waits (namespace, provider, destination, failures, since, failed_at, last_reply, until)
+VALUES ($1, 'bank', 'consoletest.Provider', 9, now() - interval '5 minutes', now(), '503 closed', now() + interval '1 hour')`)
+	d.change("hold", "bank", "")
+	charge := d.Enqueue("bank", "charge", "")
+	stop()
+	d.Exec(`UPDATE jobsafety.providers SET held_at = NULL WHERE namespace = $1`)
+	d.open("").expectText("#findings", "bank has no replica, with 1 effect open")
+
+	other, _ := nightly("of-another-service", commitNothing)
+	d.Run(jobs.Config{Replica: "web-2", Jobs: []jobs.Job{other}})
+	page := d.await("#findings", "bank is failing", "").expectText("#findings", "began to fail 5 min ago", "503 closed")
+	d.confirm(fillIn(d.follow(page, `#findings [data-action="release"]`)))
+
+	d.Exec(`UPDATE jobsafety.effect_queue SET due_at = now() - interval '5 minutes' WHERE namespace = $1`)
+	page = d.open("").expectText("#findings", "bank: no replica takes 1 effect")
+	d.confirm(fillIn(d.follow(page, `#findings [data-action="settle-all"]`).expectText("#warning", "wrong place")))
+	d.Await(charge, engine.EffectConfirmed)
+}
