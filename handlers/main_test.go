@@ -85,7 +85,7 @@ func start(t *testing.T, s settings) *dashboard {
 	sandboxes := must(sandbox.Start(t.Context(), servers, sandbox.DefaultSweep, config.Log))(t)
 	limits := stepper.DefaultLimits()
 	limits.Runs = cmp.Or(s.liveRuns, limits.Runs)
-	d.worlds = &watchedWorlds{real: sandboxes}
+	d.worlds = &watchedWorlds{Worlds: sandboxes}
 	stepper := stepper.New(d.worlds, sandboxes, config.Gate, limits, config.Log)
 	explorer := explore.New(d.worlds, config.Gate)
 	drills := drillrun.NewRunner(config.Gate, d.log)
@@ -113,7 +113,7 @@ func start(t *testing.T, s settings) *dashboard {
 
 // watchedWorlds counts what is really executed, which no page can tell from a recording.
 type watchedWorlds struct {
-	real                  lab.Worlds
+	lab.Worlds
 	opened, unsafe, moves atomic.Int64
 	beforeOpen            atomic.Pointer[func() error]
 }
@@ -128,7 +128,7 @@ func (w *watchedWorlds) Open(ctx context.Context, spec scenario.Spec) (lab.World
 	if spec.Mode() == gate.Unsafe {
 		w.unsafe.Add(1)
 	}
-	world, err := w.real.Open(ctx, spec)
+	world, err := w.Worlds.Open(ctx, spec)
 	if err != nil {
 		return nil, err
 	}

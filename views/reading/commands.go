@@ -29,7 +29,9 @@ func copyPort(s Site) string {
 
 func copyAddress(s Site) string { return "127.0.0.1:" + copyPort(s) }
 
-func composeCommand(s Site) string { return "DASHBOARD_PORT=" + copyPort(s) + " docker compose up --build" }
+func composeCommand(s Site) string {
+	return "DASHBOARD_PORT=" + copyPort(s) + " docker compose up --build"
+}
 
 // ownCopy is the server that serveCommand starts.
 func ownCopy(s Site) Site { return Site{Site: layout.Site{Origin: "http://" + copyAddress(s)}} }

@@ -176,7 +176,7 @@ func design(site Site) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = chosenMechanism(lab.Database, "A conditional update in PostgreSQL", "commit").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = chosenMechanism(lab.Database, "A conditional update in PostgreSQL", "postgres.fenceSQL").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -11,9 +11,9 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/jobsafety/jobsafety/domain/gate"
-	"github.com/jobsafety/jobsafety/domain/lab"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
 	"github.com/jobsafety/jobsafety/views/internal/glossary"
+	"github.com/jobsafety/jobsafety/views/internal/source"
 	labview "github.com/jobsafety/jobsafety/views/lab"
 	"github.com/jobsafety/jobsafety/views/layout"
 )
@@ -79,16 +79,39 @@ func TestCurlCommandSurvivesTheShell(t *testing.T) {
 	}
 }
 
-func TestStepLinksLandOnTheSourcePage(t *testing.T) {
-	step := lab.Step{Evidence: lab.Evidence{Events: []lab.Event{{Kind: lab.AcquireEvent}, {Kind: lab.CommitEvent}}}}
-	links, page := renderedDOM(t, labview.StepSources(step)).Find("a"), renderedDOM(t, sourceMapping())
-	if links.Length() != len(step.Events) {
-		t.Errorf("%d links for %d events", links.Length(), len(step.Events))
+// A step links only to parts of source.Components.
+func TestEveryPartHasItsAnchorOnTheSourcePage(t *testing.T) {
+	page := renderedDOM(t, sourceMapping())
+	for _, component := range source.Components {
+		for _, part := range component.Parts {
+			if page.Find(`[id="`+part.Anchor()+`"] pre`).Length() != 1 {
+				t.Errorf("no excerpt has the id %q", part.Anchor())
+			}
+		}
 	}
-	for _, link := range links.EachIter() {
-		id := strings.TrimPrefix(link.AttrOr("href", ""), layout.SourceSection.Path+"#")
-		if page.Find(`[id="`+id+`"] pre`).Length() != 1 {
-			t.Errorf("no excerpt has the id %q", id)
+}
+
+// No scenario shows these claims, so each names the test that does.
+func TestOtherClaimsHaveATest(t *testing.T) {
+	site := siteUnder(t, gate.ProfileLab)
+	prose := renderedDOM(t, templ.Join(Architecture(site).Body, Boundaries(site).Body)).Text()
+	for claim, test := range map[string]string{
+		"without both a profile and a flag":         "TestUnsafeNeedsProfileAndFlag",
+		"Signs the caller in":                       "TestEveryRouteUnderEveryGateAndRole",
+		"each run a namespace of its own":           "TestVisitorsOfOneLinkHaveTheirOwnWorkers",
+		"refused transaction leaves nothing behind": "TestCommitIsAllOrNothing",
+		"assumes that it may have been sent":        "TestFieldStalledRelayReportsAFailureLate",
+		"No late report can change that":            "TestSlowRelayCannotOverwriteALaterAttempt",
+		"while the provider would recognise the id": "TestNothingIsResentAtTheEndOfTheWindow",
+		"A resend could duplicate it":               "TestRelayDecisions",
+		"print them for your own tool":              "TestThePrintedSQLUnderPsql",
+		"a standby that lags can lose commits":      "TestABatchDoesNotCommitOnTopOfOneThatAFailoverLost",
+	} {
+		if !strings.Contains(prose, claim) {
+			t.Errorf("no page says %q", claim)
+		}
+		if exec.CommandContext(t.Context(), "grep", "-rq", "--include=*_test.go", "^func "+test+"(", "../../handlers", "../../infra").Run() != nil {
+			t.Errorf("%q rests on %s, which is gone", claim, test)
 		}
 	}
 }

@@ -18,13 +18,13 @@ import (
 // URL is the address of a name's entry.
 func URL(name string) string { return layout.GlossarySection.Path + "#" + Anchor(name) }
 
-// bySpelling finds a term by its name, synonym or plural, in lower case.
+// bySpelling finds a word by its name, synonym or plural, in lower case. A code such as RUNNING is in capitals.
 var bySpelling = sync.OnceValue(func() map[string]Term {
 	terms := map[string]Term{}
 	for _, group := range Groups {
 		for _, term := range group.Terms {
 			for _, name := range []string{term.Name, term.Synonym} {
-				if name = strings.ToLower(name); name != "" {
+				if name != "" {
 					terms[name], terms[name+"s"], terms[name+"es"] = term, term, term
 				}
 			}
@@ -32,6 +32,14 @@ var bySpelling = sync.OnceValue(func() map[string]Term {
 	}
 	return terms
 })
+
+func lookUp(spelling string) (Term, bool) {
+	if term, found := bySpelling()[spelling]; found {
+		return term, true
+	}
+	term, found := bySpelling()[strings.ToLower(spelling)]
+	return term, found
+}
 
 // explained holds the addresses of the terms that a page has explained so far.
 type explained map[string]bool
@@ -110,11 +118,11 @@ func readProse(markup io.Reader) (text string, links []string) {
 
 // TermsIn lists each use of a term in text. Of "leader lease" and "lease", the longer one counts.
 func TermsIn(text string) (terms []Term) {
-	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && r != '_' })
+	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && r != '_' })
 	for i := 0; i < len(words); i++ {
-		if term, found := bySpelling()[strings.Join(words[i:min(i+2, len(words))], " ")]; found {
+		if term, found := lookUp(strings.Join(words[i:min(i+2, len(words))], " ")); found {
 			terms, i = append(terms, term), i+1
-		} else if term, found := bySpelling()[words[i]]; found {
+		} else if term, found := lookUp(words[i]); found {
 			terms = append(terms, term)
 		}
 	}

@@ -90,6 +90,27 @@ var Groups = []Group{
 		{Name: "profile", Meaning: "What a server offers: lab, lab-unsafe or prod.", Detail: "It is set with --profile. Under prod the lab is off."},
 		{Name: "gate", Meaning: "The two settings that a server needs before it runs anything UNSAFE.", Detail: "They are --profile lab-unsafe and --unsafe-enabled."},
 	}},
+	{"The states of an execution", []Term{
+		{Name: string(engine.Requested), Meaning: "The worker has not taken a lease yet."},
+		{Name: string(engine.LeaderAcquired), Meaning: "The worker has won the election."},
+		{Name: string(engine.FenceAcquired), Meaning: "The worker holds both leases and a token, and has not claimed yet."},
+		{Name: string(engine.Running), Meaning: "PostgreSQL has accepted the worker's claim, and the job is at work."},
+		{Name: string(engine.Skipped), Meaning: "Another worker has the turn, or has done the work."},
+		{Name: string(engine.Failed), Meaning: "A server or the job gave an error."},
+		{Name: string(engine.Rejected), Meaning: "PostgreSQL found the worker out of date, and refused it."},
+		{Name: string(engine.Committed), Meaning: "The job's write has landed."},
+		{Name: string(engine.EffectPending), Meaning: "The job has committed, and a call that it stored is still to be made."},
+		{Name: string(engine.ReconciliationRequired), Meaning: "The job has committed, and a call that it stored got no answer."},
+		{Name: string(engine.Completed), Meaning: "The job has committed, and each call that it stored has ended."},
+	}},
+	{"The states of an effect", []Term{
+		{Name: string(engine.EffectQueued), Meaning: "The call is stored, and waits to be sent."},
+		{Name: string(engine.EffectInFlight), Meaning: "A relay is making the call."},
+		{Name: string(engine.EffectUnknown), Meaning: "The call got no answer, so it may have been applied."},
+		{Name: string(engine.EffectConfirmed), Meaning: "The provider has applied the call."},
+		{Name: string(engine.EffectDeclined), Meaning: "The provider has refused the call."},
+		{Name: string(engine.EffectInReview), Meaning: "The engine cannot settle the call safely, so it waits for a person."},
+	}},
 	{"Why an execution did not commit", reasonTerms()},
 }
 
