@@ -214,7 +214,8 @@ func TestBodyThatIsCutShortIsTheCallersFault(t *testing.T) {
 	reply{t, "a broken body", answer.Code, answer.Header(), answer.Body.String()}.expectProblem(http.StatusBadRequest, "body")
 }
 
-func TestTooManyLiveRuns(t *testing.T) {
+func TestAVisitorWaitsForAFreeSlot(t *testing.T) {
+	t.Parallel()
 	d := start(t, settings{liveRuns: 1})
 	v := d.visitor()
 	executing, release := make(chan struct{}), make(chan struct{})
@@ -230,9 +231,9 @@ func TestTooManyLiveRuns(t *testing.T) {
 	first.Go(func() { v.post(safeRun("LEASE_OVERRUN")).expect(http.StatusOK) })
 	<-executing
 
-	v.post(safeRun("LEASE_OVERRUN")).expectProblem(http.StatusTooManyRequests, "too many live runs").expectHeader("Retry-After", "1")
-	retry := v.get("/flow/LEASE_OVERRUN?step=2").expect(http.StatusTooManyRequests).attribute("main a.primary", "href")
+	for range 4 {
+		first.Go(func() { d.visitor().get("/flow/LEASE_OVERRUN?step=2").expect(http.StatusOK).expectText(".position", "Step 2 of") })
+	}
 	close(release)
 	first.Wait()
-	v.get(retry).expect(http.StatusOK).expectText(".position", "Step 2 of")
 }

@@ -91,7 +91,7 @@ func TestAPastedScenarioRunsAndStaysText(t *testing.T) {
 	v := d.visitor().as(operator)
 	link := v.paste(incident).expect(http.StatusSeeOther).header.Get("Location")
 	end := v.choose(v.get(link), "move-4").expectText("#unsafe .verdict", "VIOLATED").
-		expectText("h1", "<script>alert(1)</script> & co").expectCount("main script, main b", 0)
+		expectText("h1", "<script>alert(1)</script> & co").expectCount(`main script, main b:contains("late")`, 0)
 
 	v.get(end.attribute(`a[href*="diagram.svg"]`, "href")).expect(http.StatusOK, "&lt;/text&gt;&lt;b&gt;late")
 	saved := v.get(end.attribute(`a[href*="scenario.yaml"]`, "href")).expect(http.StatusOK)

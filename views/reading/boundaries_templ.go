@@ -349,7 +349,7 @@ func boundaries(site Site) templ.Component {
 			return nil
 		})
 		templ_7745c5c3_Err = section.Page(layout.BoundariesSection, "Boundaries", "The guarantee ends where the transaction ends",
-			"A worker that has been overtaken cannot commit. Around that one transaction, some things are still yours to plan for.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+			"Once its successor has claimed the data, a late worker cannot commit. Around that one transaction, some things are still yours to plan for.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

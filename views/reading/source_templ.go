@@ -124,7 +124,7 @@ func sourceMapping() templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<a class=\"button\" href=\"#tests\">Tests</a> <a class=\"button\" href=\"#variants\">Naive variants</a></nav>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<a class=\"button\" href=\"#tests\">Tests</a> <a class=\"button\" href=\"#variants\">Safe beside naive</a></nav>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
