@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/gate"
@@ -51,13 +52,13 @@ func (s Spec) Safeguarding() string {
 	case 1:
 		return s.Without[0].Describe().Naive
 	}
-	text := "without " + input.Join(s.Without, ", ")
+	clauses := []string{"without " + input.Join(s.Without, ", ")}
 	for _, safeguard := range s.Without {
 		if other := safeguard.OverriddenBy(s.Without); other != "" {
-			text += fmt.Sprintf("; %s makes no difference once %s is off", safeguard, other)
+			clauses = append(clauses, fmt.Sprintf("%s makes no difference once %s is off", safeguard, other))
 		}
 	}
-	return text
+	return strings.Join(clauses, "; ")
 }
 
 // Fork is free play from a step. It ends there until a move is added.
