@@ -55,11 +55,12 @@ func (l *line) advance(rows []reservedRow, asked int) (attempts []engine.Attempt
 		if !l.blocked {
 			l.from = row.position
 		}
-		if !row.behind {
+		switch {
+		case !row.behind:
 			attempts = append(attempts, row.attempt)
-		} else if wasBlocked && len(attempts) == 0 { // it could not be parked, so leave it to the next poll
+		case wasBlocked && len(attempts) == 0: // it could not be parked, so leave it to the next poll
 			l.from.id++
-		} else {
+		default:
 			l.blocked = true
 		}
 	}

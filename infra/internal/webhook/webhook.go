@@ -133,7 +133,7 @@ func (p Provider) do(ctx context.Context, method, address string, id engine.Oper
 		Transport:     p.transport(),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	response, err := client.Do(request) //nolint:gosec // the URL is the service's own configuration
+	response, err := client.Do(request)
 	switch {
 	case err != nil && !connected.Load() && (asked.Load() || failedToDial(err)):
 		return 0, engine.Reply{}, fmt.Errorf("%w: %w", errNotSent, withoutURL(err))
