@@ -219,11 +219,11 @@ func TestWhatIsSaidOfParticularRuns(t *testing.T) {
 		"safeguard: [fence, region, healing], " + overrun:                               {"blames [fence]", "did damage"},
 		"safeguard: fence, " + strings.ReplaceAll(overrun, "token", "set 7"):            {"no data was harmed"},
 		"safeguard: fence, workers: {A: {write: set 0}}, moves: [run A]":                {"write 0 (token 1)", "never diverge"},
-		"safeguard: outbox, workers: {A: {effect: e}}, moves: [run A]":                  {"Applied 1 0 false waiting in the outbox"},
+		"safeguard: outbox, workers: {A: {effect: e}}, moves: [run A]":                  {"Applied 1 0 false waiting in the outbox", "put e in the outbox", "put nothing in"},
 		"safeguard: resource-key, workers: {A: {}, B: {job: b}}, moves: [run A, run B]": {"1 for monthly-summary, 1 for b (each job has its own)"},
 
 		"safeguard: operation-id, workers: {A: {write: add 10, effect: pay}}, moves: [run A, drop-reply, run relay, expire-effects, run relay]": {
-			"Stored 10 10 false", "Applied: pay 1 2 true", "pay once under SAFE and twice under UNSAFE", "✕ send op_"},
+			"Stored 10 10 false", "Applied: pay 1 2 true", "pay was 1 under SAFE and 2 under UNSAFE", "✕ send op_"},
 		"safeguard: [effect-after-commit, outbox], workers: {A: {effect: e}}, moves: [run A]": {
 			"VIOLATED", "outbox makes no difference once effect-after-commit is off"},
 		"safeguard: region, workers: {A: {region: region-b, write: add 5}}, moves: [move-region region-b, run A]":  {"never diverge", "Stored 5 5"},
@@ -233,7 +233,7 @@ func TestWhatIsSaidOfParticularRuns(t *testing.T) {
 		checkExplanations(t, diff)
 		said := fmt.Sprintln(transcript(diff.Unsafe), diff.Unsafe.Safeguarding(), narrate.Verdict(diff.Safe), narrate.Verdict(diff.Unsafe), diff.Agreement())
 		if why := diff.Divergence(); why != nil {
-			said += fmt.Sprintln(why.Result, "blames", why.Safeguards, "✕", narrate.Decisive(diff.Unsafe, why.Step).Text)
+			said += fmt.Sprintln(why.Safe, why.Unsafe, why.Result, "blames", why.Safeguards, "✕", narrate.Decisive(diff.Unsafe, why.Step).Text)
 		}
 		for _, want := range wants {
 			if !strings.Contains(said, want) {

@@ -1,7 +1,6 @@
 package narrate
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -56,14 +55,10 @@ func valuesDiffer(safe, unsafe lab.Run) string {
 func ledgersDiffer(safe, unsafe lab.Run) string {
 	for _, w := range safe.Scenario.Workers {
 		if a, b := safe.Last().After.Applied(w.Effect), unsafe.Last().After.Applied(w.Effect); a != b {
-			return fmt.Sprintf("the provider had applied %s %s under SAFE and %s under UNSAFE", w.Effect, times(a), times(b))
+			return fmt.Sprintf("the provider's count of %s was %d under SAFE and %d under UNSAFE", w.Effect, a, b)
 		}
 	}
 	return ""
-}
-
-func times(n int) string {
-	return cmp.Or(map[int]string{1: "once", 2: "twice"}[n], fmt.Sprint(n, " times"))
 }
 
 func statesDiffer(safe, unsafe lab.Run) string {
@@ -99,7 +94,7 @@ func (d Diff) Divergence() *Divergence {
 	if step == 0 {
 		return nil
 	}
-	found := &Divergence{Step: step, Safe: Story(d.Safe, step), Unsafe: Story(d.Unsafe, step), Result: d.difference(step)}
+	found := &Divergence{Step: step, Safe: storyWithOutbox(d.Safe, step), Unsafe: storyWithOutbox(d.Unsafe, step), Result: d.difference(step)}
 	found.Unheeded = slices.DeleteFunc(slices.Clone(d.Unsafe.Steps[step].Comparisons), func(c lab.Comparison) bool {
 		return c.Holds || c.Enforced
 	})
@@ -111,6 +106,18 @@ func (d Diff) Divergence() *Divergence {
 		found.Violation = &first
 	}
 	return found
+}
+
+// storyWithOutbox adds what the diagram leaves out: whether a commit carried an effect.
+func storyWithOutbox(r lab.Run, step int) string {
+	commit := find(r.Steps[step].Events, func(e lab.Event) bool { return e.Kind == lab.CommitEvent && e.Reason == "" })
+	switch worker, _ := r.Scenario.Worker(commit.Actor); {
+	case worker.Effect == "":
+		return Story(r, step)
+	case commit.Effect == "":
+		return Story(r, step) + "; the commit put nothing in the outbox"
+	}
+	return Story(r, step) + "; the commit put " + commit.Effect + " in the outbox"
 }
 
 // Agreement says that the sides have not differed. It is "" if they have.

@@ -44,7 +44,7 @@ var Components = []Component{
 	{"coordinator", "The coordinator", lab.Coordination,
 		"Takes the leader lease, then the resource lease, claims, runs the job and lets go in reverse order.",
 		"coordination/JobRunCoordinator.kt", []Part{
-			part(engine, "Coordinator.Execute", "One attempt, from start to end"),
+			part(engine, "Coordinator.execute", "One attempt, from start to end"),
 			part(engine, "keeper.acquire", "Takes both leases, and starts renewing them"),
 			part(engine, "Coordinator.claim", "The step before any read"),
 			part(engine, "Coordinator.heal", "When the counter has fallen behind"),
