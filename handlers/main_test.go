@@ -138,10 +138,6 @@ func (w *watchedWorlds) Open(ctx context.Context, spec scenario.Spec) (lab.World
 // onNextOpen runs hook once, before the next world is opened.
 func (w *watchedWorlds) onNextOpen(hook func() error) { w.beforeOpen.Store(&hook) }
 
-func (w *watchedWorlds) Possible(now lab.Snapshot, move scenario.Move) bool {
-	return w.real.Possible(now, move)
-}
-
 type watchedWorld struct {
 	lab.World
 	moves *atomic.Int64
