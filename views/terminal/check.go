@@ -77,7 +77,7 @@ func Check(w io.Writer, r check.Report) error {
 // wrap writes text after a label, and indents its further lines as far.
 func wrap(out *strings.Builder, label, text string) {
 	line := label
-	for _, word := range strings.Fields(text) {
+	for word := range strings.FieldsSeq(text) {
 		if len(line) > len(label) && len(line)+len(word) > checkWidth {
 			out.WriteString(strings.TrimRight(line, " ") + "\n")
 			line = strings.Repeat(" ", len(label))

@@ -128,10 +128,11 @@ func TestClientsInOtherLanguages(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			env, tap := clienttest.Env(t), newTap(t, client.protocol, "")
-			address := must(url.Parse(tap.url))(t)
 			cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", client.command)
-			cmd.Env = append(env, "HOME="+os.TempDir(), "URL="+tap.url,
+			cmd.Env = clienttest.Env(t)
+			tap := newTap(t, client.protocol, "")
+			address := must(url.Parse(tap.url))(t)
+			cmd.Env = append(cmd.Env, "HOME="+os.TempDir(), "URL="+tap.url,
 				fmt.Sprintf("JDBC_URL=jdbc:postgresql://%s/postgres?user=%s&password=%s", address.Host, address.User.Username(), password))
 			if output, err := cmd.CombinedOutput(); err != nil || strings.TrimSpace(string(output)) != "42" {
 				t.Fatalf("%v: %s", err, output)

@@ -58,56 +58,56 @@ func newTap(t *testing.T, protocol proxy.Protocol, lose string) *tap {
 	return tap
 }
 
-func (t *tap) Arrived(*proxy.Exchange) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.arrived++
+func (p *tap) Arrived(*proxy.Exchange) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.arrived++
 }
 
-func (t *tap) Answered(e *proxy.Exchange) (fate proxy.Fate) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (p *tap) Answered(e *proxy.Exchange) (fate proxy.Fate) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var commands []string
 	for _, c := range e.Commands {
 		commands = append(commands, strings.TrimSpace(c.Text+" "+strings.Join(c.Args, " ")))
 	}
 	line := strings.Join(commands, "; ")
-	if t.lines = append(t.lines, line+" → "+e.Reply.Text); t.lose != "" && strings.Contains(line, t.lose) {
-		t.lose = ""
+	if p.lines = append(p.lines, line+" → "+e.Reply.Text); p.lose != "" && strings.Contains(line, p.lose) {
+		p.lose = ""
 		return proxy.Lose
 	}
 	return proxy.Deliver
 }
 
-func (t *tap) Refused(err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.refusals = append(t.refusals, err)
+func (p *tap) Refused(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refusals = append(p.refusals, err)
 }
 
 // expect wants, in order, exchanges that hold all the parts of each pattern. "…" separates the parts.
-func (t *tap) expect(tt *testing.T, patterns ...string) {
-	tt.Helper()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	rest := t.lines
+func (p *tap) expect(t *testing.T, patterns ...string) {
+	t.Helper()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	rest := p.lines
 	for _, pattern := range patterns {
 		at := slices.IndexFunc(rest, func(line string) bool {
 			return !slices.ContainsFunc(strings.Split(pattern, "…"), func(part string) bool { return !strings.Contains(line, part) })
 		})
 		if at < 0 {
-			tt.Fatalf("no %q in its place among\n%s", pattern, strings.Join(t.lines, "\n"))
+			t.Fatalf("no %q in its place among\n%s", pattern, strings.Join(p.lines, "\n"))
 		}
 		rest = rest[at+1:]
 	}
-	if t.refusals != nil {
-		tt.Errorf("the proxy refused: %v", t.refusals)
+	if p.refusals != nil {
+		t.Errorf("the proxy refused: %v", p.refusals)
 	}
 }
 
-func (t *tap) dial(tt *testing.T) net.Conn {
-	conn := must(new(net.Dialer).DialContext(tt.Context(), "tcp", t.Address()))(tt)
-	tt.Cleanup(func() { _ = conn.Close() })
+func (p *tap) dial(t *testing.T) net.Conn {
+	conn := must(new(net.Dialer).DialContext(t.Context(), "tcp", p.Address()))(t)
+	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
 
