@@ -67,6 +67,7 @@ type Entry struct {
 
 	CheckpointVersion int  // the Version that wrote its checkpoint
 	Settled           bool // it has an outcome, and only the entry has yet to move on
+	Superseded        bool // another execution of the lane has claimed the resource since Owner did
 	Behind            bool // another entry has waited longer for the resource
 	Retired           bool // the tenant was removed, or the job no longer has this lane
 }
@@ -82,6 +83,7 @@ type Delay struct {
 	Wait        time.Duration
 	Because     string // shown to operators
 	ForResource bool   // the entry joins those that wait for its resource
+	WakeFirst   bool   // and the first of them is made due, as by Finish
 }
 
 // TickOutcome is what became of a tick, trigger key or request.

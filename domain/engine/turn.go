@@ -24,8 +24,8 @@ func (s *Scheduler[Tx]) takeTurn(ctx context.Context, entry Entry) {
 	case entry.Version != 0 && entry.CheckpointVersion > entry.Version:
 		err = s.postpone(ctx, entry, Delay{Wait: s.Coordinator.LeaseTTL, Because: fmt.Sprintf(
 			"version %d wrote its checkpoint, and version %d cannot resume that", entry.CheckpointVersion, entry.Version)})
-	case entry.Behind: // it is woken when its turn comes
-		err = s.postpone(ctx, entry, Delay{Wait: s.Coordinator.LeaseTTL, ForResource: true})
+	case entry.Behind: // it is woken when its turn comes, which may have happened since it was taken
+		err = s.postpone(ctx, entry, Delay{Wait: s.Coordinator.LeaseTTL, ForResource: true, WakeFirst: true})
 	default:
 		err = s.play(ctx, entry)
 	}
@@ -85,9 +85,11 @@ func (e Entry) runBy(owner Owner) Entry {
 
 // takeOver checks on an execution that has not reported back. If its lease has gone, the entry is freed for a successor.
 func (s *Scheduler[Tx]) takeOver(ctx context.Context, entry Entry) error {
-	request := Request{Job: entry.Job, Resource: entry.Resource, Authority: entry.Authority}
-	if led, err := s.Coordinator.isLed(ctx, request); led || err != nil {
-		return err // the hold is the time until the next check
+	if !entry.Superseded { // if it is, the lease that we would find is a later request's
+		request := Request{Job: entry.Job, Resource: entry.Resource, Authority: entry.Authority}
+		if led, err := s.Coordinator.isLed(ctx, request); led || err != nil {
+			return err // the hold is the time until the next check
+		}
 	}
 	return s.fail(ctx, entry, s.Jobs[entry.Job].Retry.AfterTakeover)
 }

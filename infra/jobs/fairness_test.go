@@ -83,3 +83,29 @@ func TestALoserWritesNothing(t *testing.T) {
 	et.Want(t, "some were turned away", lost.Load() > 0, true)
 	w.want(`SELECT count(*) FROM jobsafety.executions WHERE namespace = $1`, strconv.Itoa(callers))
 }
+
+func TestAFrozenTickIsTakenOverWhileARequestHasItsLease(t *testing.T) {
+	w, frozen, busy := newWorldAt(t, "2026-07-01 00:30Z"), newGate(t), newGate(t)
+	config := only(jobs.Job{Cron: "@hourly", Work: func(ctx context.Context, run *jobs.Run) error {
+		if run.Token == 1 {
+			frozen.pass()
+		} else {
+			busy.pass()
+		}
+		return w.noteTick(ctx, run)
+	}})
+	w.start(config)
+	w.start(config)
+	w.setClock("2026-07-01 01:00Z")
+	frozen.await()
+	w.expireLeases()
+	triggered := async(func() (jobs.Result, error) { return w.client(config).Trigger(t.Context(), "job", "key") })
+	busy.await()
+
+	w.setClock("2026-07-01 01:01Z")
+	w.await(`SELECT waiting_for FROM jobsafety.tick_queue WHERE namespace = $1`, "ledger")
+	busy.open()
+	_, err := triggered()
+	et.Must(t, err)
+	w.awaitAsTimePasses(w.commits(), "07-01 01:00:00,07-01 01:00:00")
+}

@@ -70,7 +70,7 @@ func (q *TickQueue) Take(ctx context.Context, busy []engine.Lane, shares map[str
 func (q *TickQueue) scanEntry(row pgx.CollectableRow) (engine.Entry, error) {
 	e := engine.Entry{Authority: engine.Authority{Region: q.Replica.Region, Version: q.Replica.Version}}
 	err := row.Scan(&e.Job, &e.Tenant, &e.Request, &e.Resource, &e.Stamp, &e.Cursor.Carried, (*nullTime)(&e.Cursor.Next), &e.Now,
-		&e.Key, (*nullTime)(&e.Tick), &e.Owner, &e.Revision, &e.RegionEpoch, &e.Retired, &e.CheckpointVersion, &e.Settled, &e.Behind)
+		&e.Key, (*nullTime)(&e.Tick), &e.Owner, &e.Revision, &e.RegionEpoch, &e.Retired, &e.CheckpointVersion, &e.Settled, &e.Superseded, &e.Behind)
 	return e, err
 }
 
@@ -127,6 +127,8 @@ taken AS (
 SELECT x.job, x.tenant, request, conflict_key, stamp::text, carried, next_tick, now(), coalesce(key, ''), tick, coalesce(owner, ''),
        coalesce(t.revision, 0), (SELECT region_epoch FROM ` + namespaceRow + `), per_tenant <> (x.tenant <> '') OR per_tenant AND t.active IS NOT TRUE,
        coalesce(checkpoint_version, 0), outcome IS NOT NULL,
+       x.owner IS NOT NULL AND (SELECT claimed_owner <> x.owner AND claimed_job = x.job FROM jobsafety.resources r
+                                 WHERE r.namespace = @namespace AND r.conflict_key = j.conflict_key) IS TRUE,
        coalesce((SELECT waiting_since FROM ` + waitersSQL + `conflict_key ORDER BY waiting_since LIMIT 1) < coalesce(waiting_since, 'infinity'), false)
   FROM taken x
  CROSS JOIN LATERAL (SELECT per_tenant, concat_ws(':', resource, nullif(x.tenant, '')) AS conflict_key

@@ -71,8 +71,13 @@ func (q *TickQueue) Skip(ctx context.Context, turn engine.Turn) (missed int, err
 func (q *TickQueue) Postpone(ctx context.Context, entry engine.Entry, delay engine.Delay) error {
 	args := entryArgs(entry)
 	args["wait"], args["because"], args["for_resource"] = delay.Wait.Seconds(), storable(delay.Because), delay.ForResource
+	args["patience"] = q.patience.Seconds()
 	// If a crash undoes it, the entry is only looked at sooner.
-	return q.Replica.Store.transact(ctx, asynchronous, args, func(b *batch) { b.add(postponeSQL) })
+	return q.Replica.Store.transact(ctx, asynchronous, args, func(b *batch) {
+		if b.add(postponeSQL); delay.WakeFirst {
+			b.add(wakeWaiterSQL)
+		}
+	})
 }
 
 // Fail implements [engine.TickQueue].

@@ -70,7 +70,10 @@ const (
 
 	removeSQL = `DELETE FROM jobsafety.tick_queue x WHERE ` + settledEntrySQL + ` AND next_tick IS NULL`
 
-	wakeWaiterSQL = `UPDATE jobsafety.tick_queue SET due_at = least(due_at, now())
+	// A request goes to the front of its line. At the back, the whole backlog would be taken and put off before it could run.
+	wakeWaiterSQL = `UPDATE jobsafety.tick_queue x SET due_at = least(due_at, now(), CASE WHEN request LIKE 'trigger:%' THEN (
+         SELECT due_at - interval '1 microsecond' FROM jobsafety.tick_queue
+          WHERE namespace = @namespace AND line = x.line AND NOT parked ORDER BY due_at LIMIT 1) END)
  WHERE ctid = (SELECT ctid FROM ` + waitersSQL + `@resource ORDER BY waiting_since LIMIT 1 FOR UPDATE SKIP LOCKED)`
 )
 

@@ -45,7 +45,7 @@ func (o Operator) GiveUpTick(ctx context.Context, job, tenant, key, because stri
 // Request queues a key through db, which may be the caller's transaction. It does nothing if the key is queued
 // or has committed, and starts again on one that was given up. It reports false if the tenant is not active.
 func (s *Store) Request(ctx context.Context, db Execer, job Definition, tenant, key string) (bool, error) {
-	tag, err := db.Exec(ctx, s.sql(requestSQL), pgx.NamedArgs{
+	tag, err := s.execer(db).Exec(ctx, s.sql(requestSQL), pgx.NamedArgs{
 		"namespace": s.Namespace, "name": job.Name, "former": job.FormerName, "tenant": tenant, "key": key,
 	})
 	return tag.RowsAffected() == 1, err
