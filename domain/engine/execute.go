@@ -14,6 +14,9 @@ func (s *Scheduler[Tx]) RunByHand(ctx context.Context, request Request) (Executi
 	release()
 	if e.Done && IsTickKey(e.Key) {
 		s.Settled(s.Jobs[e.Job].Name, TickCommitted, 1)
+		// The schedule may have been backing off from this tick, with later ones behind it.
+		entry := Entry{Job: e.Job, Authority: e.Authority, Resource: e.Resource, Key: e.Key}
+		s.logFailure(entry, s.finish(ctx, entry))
 	}
 	return e, err
 }

@@ -49,7 +49,7 @@ func (q Queue) Enqueue(ctx context.Context, effect Effect) error {
 
 // Request asks for a trigger that a replica will see through, with the job's retries. tenant is empty unless the
 // job is per tenant. The key is one of [Client.Trigger]'s, and commits at most once: Request does nothing
-// if it is waiting or has committed, and starts again on one that was given up.
+// if it is waiting or has committed, and starts again on one that was given up. A pause does not stop requests.
 func (q Queue) Request(ctx context.Context, job, tenant, key string) error {
 	c := q.client
 	err := errors.Join(c.checkLane(job, tenant), checkText("the key", key))

@@ -200,3 +200,36 @@ func TestAKeyKeepsItsFirstTick(t *testing.T) {
 		})
 	}
 }
+
+// backingOff leaves the tick of July 1 five failures in, with its next try at 00:11:01.
+func backingOff(t *testing.T) (w world, failing jobs.Job) {
+	w = newWorldAt(t, "2026-06-30 12:00Z")
+	failing = jobs.Job{Cron: "@daily", Retry: jobs.Retry{Backoff: 10 * time.Minute}, Work: func(ctx context.Context, run *jobs.Run) error {
+		if run.Tick.Minute() == 0 {
+			return errBroken
+		}
+		return w.noteTick(ctx, run)
+	}}
+	stop := w.start(only(failing))
+	w.setClock("2026-07-01 00:01:01Z")
+	w.await(`SELECT failures FROM jobsafety.ticks WHERE namespace = $1`, "1")
+	stop()
+	w.Exec(`UPDATE jobsafety.ticks SET failures = 5 WHERE namespace = $1`)
+	return w, failing
+}
+
+func TestABackoffEndsWithTheNextTickOfANewSchedule(t *testing.T) {
+	w, job := backingOff(t)
+	job.Cron = "*/5 * * * *"
+	w.start(only(job))
+	w.setClock("2026-07-01 00:05Z")
+	w.await(outcomes, "07-01 00:00 GAVE_UP,07-01 00:05 COMMITTED")
+}
+
+func TestRunningAFailingTickByHandEndsItsBackoff(t *testing.T) {
+	w, job := backingOff(t)
+	job.Work = w.noteTick
+	_, err := w.client(only(job)).RunTick(t.Context(), "job", "", time.Date(2026, 7, 1, 0, 0, 0, 0, time.UTC))
+	et.Must(t, err)
+	w.want(nextTick, "07-02 00:00:00")
+}

@@ -258,14 +258,15 @@ SELECT jobsafety.require('` + string(errNothingToDo) + `', EXISTS (TABLE next))`
 	holdPlannedSQL = `SELECT count(jobsafety.require('` + string(errNothingToDo) + `', stamp = (SELECT stamp FROM ` + plannedEntrySQL + ` FOR UPDATE)))
   FROM ` + plansSQL + ` WHERE stamp IS NOT NULL`
 
-	// A tick that has started is seen through, under whichever schedule.
+	// A tick that has started is seen through, under whichever schedule. Its backoff was chosen to end by the old schedule's next tick.
 	storePlansSQL = `INSERT INTO jobsafety.tick_queue AS x (namespace, job, tenant, request, schedule, time_zone, next_tick, carried, queued_at, due_at, parked)
 SELECT @namespace::text, job, tenant, '', schedule, time_zone, next_tick, carried, now(), coalesce(carried[1], next_tick, now()),
        tenant = '' AND (SELECT ` + parkedSQL + ` FROM jobsafety.jobs WHERE namespace = @namespace AND job = p.job FOR SHARE)
   FROM ` + plansSQL + `
 ON CONFLICT (namespace, job, tenant, request) DO UPDATE
    SET stamp = DEFAULT, schedule = excluded.schedule, time_zone = excluded.time_zone, next_tick = excluded.next_tick, carried = excluded.carried,
-       queued_at = now(), due_at = CASE WHEN x.key IS NULL THEN excluded.due_at ELSE x.due_at END, waiting_for = NULL, waiting_since = NULL`
+       queued_at = now(), waiting_for = NULL, waiting_since = NULL,
+       due_at = CASE WHEN x.key IS NULL THEN excluded.due_at WHEN x.next_tick IS NULL THEN x.due_at ELSE least(x.due_at, excluded.next_tick) END`
 
 	removeEndedSQL = `DELETE FROM jobsafety.tick_queue WHERE ctid = ANY (ARRAY(
   SELECT (SELECT ctid FROM ` + plannedEntrySQL + ` AND key IS NULL) FROM ` + plansSQL + ` WHERE next_tick IS NULL))`
