@@ -43,6 +43,7 @@ func (w world) useEverything() {
 	w.want(executions, "FAILED DOMAIN_FAILURE,COMMITTED,FAILED DOMAIN_FAILURE")
 	et.Want(t, "gauges read", gather(t, registry)["jobsafety_database_up"], 1)
 
+	w.Exec(`UPDATE jobsafety.effect_records SET keep_until = '2000-01-01Z' WHERE namespace = $1`)
 	store := *w.Store
 	store.Pool = w.pool
 	et.Must(t, store.Prune(t.Context(), 0))

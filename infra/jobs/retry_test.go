@@ -109,6 +109,7 @@ func TestAReplicaWithAnOldViewOfATickDoesNotSkipItsBackoff(t *testing.T) {
 	w.start(config)
 	w.setClock("2026-07-01 01:01Z")
 	w.await(retry, "1 01:11")
+	w.awaitReleaseOf(1)
 
 	frozen.open()
 	w.awaitReleaseOf(2)
