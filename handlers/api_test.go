@@ -232,7 +232,9 @@ func TestAVisitorWaitsForAFreeSlot(t *testing.T) {
 	<-executing
 
 	for range 4 {
-		first.Go(func() { d.visitor().get("/flow/LEASE_OVERRUN?step=2").expect(http.StatusOK).expectText(".position", "Step 2 of") })
+		first.Go(func() {
+			d.visitor().get("/flow/LEASE_OVERRUN?step=2").expect(http.StatusOK).expectText(".position", "Step 2 of")
+		})
 	}
 	close(release)
 	first.Wait()

@@ -19,7 +19,7 @@ func Add(server *layout.Server, siteOf func(echo.Context) view.Site) {
 		layoutview.SourceSection.Path:       view.SourceMapping,
 		layoutview.RunSection.Path:          view.RunExample,
 		layoutview.BoundariesSection.Path:   view.Boundaries,
-		layoutview.GlossarySection.Path: view.Glossary,
+		layoutview.GlossarySection.Path:     view.Glossary,
 	} {
 		server.Get(path, func(c echo.Context) error {
 			site := siteOf(c)
