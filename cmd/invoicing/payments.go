@@ -117,7 +117,7 @@ func (p payments) get(ctx context.Context, path string, answer any) error {
 // call returns the status 0 if no response came.
 func (p payments) call(request *http.Request, answer any) (status int, header http.Header, err error) {
 	request.Header.Set("Authorization", "Bearer "+p.secret)
-	response, err := p.http.Do(request)
+	response, err := p.http.Do(request) //nolint:gosec // the URL is the service's own setting
 	if err != nil {
 		return 0, nil, err
 	}

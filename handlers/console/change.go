@@ -23,15 +23,15 @@ const localActor = "the local user"
 // justNow is how long a confirmation page mentions the last change to its subject, for someone who came by the browser's Back.
 const justNow = 10 * time.Minute
 
-func proposalPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
+func proposalPage(ctx context.Context, r console.Reader, c view.Console) (view.Page, error) {
 	return propose(ctx, r, c, view.Attempt{})
 }
 
-func propose(ctx context.Context, r console.Reader, c view.Console, attempt view.Attempt) (view.ConsolePage, error) {
+func propose(ctx context.Context, r console.Reader, c view.Console, attempt view.Attempt) (view.Page, error) {
 	proposal, err := console.Propose(ctx, r, view.RequestOf(c.Query))
 	conflict, impossible := errors.AsType[console.ConflictError](err)
 	if err != nil && !impossible {
-		return view.ConsolePage{}, err
+		return view.Page{}, err
 	}
 	changes, err := r.Audit(ctx, console.AuditFilter{Subject: proposal.Subject}, "")
 	if len(changes.Items) > 0 && changes.Items[0].Subject == proposal.Subject && c.Now.Sub(changes.Items[0].At) < justNow {
@@ -79,7 +79,7 @@ func (s *routes) askAgain(c echo.Context, typed console.Confirmation, failure er
 	known := s.server.Classify(c, failure)
 	attempt := view.Attempt{Typed: typed, Problem: layout.Sentence(known.Detail)}
 	if known.Status < http.StatusInternalServerError {
-		frame, page, err := s.readConsole(c, func(ctx context.Context, r console.Reader, frame view.Console) (view.ConsolePage, error) {
+		frame, page, err := s.readConsole(c, func(ctx context.Context, r console.Reader, frame view.Console) (view.Page, error) {
 			return propose(ctx, r, frame, attempt)
 		})
 		if err == nil {

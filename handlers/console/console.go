@@ -64,7 +64,7 @@ func Add(server *layout.Server, root string, store console.Store) {
 }
 
 // pageReader reads what one console page shows.
-type pageReader func(context.Context, console.Reader, view.Console) (view.ConsolePage, error)
+type pageReader func(context.Context, console.Reader, view.Console) (view.Page, error)
 
 func (s *routes) consolePage(read pageReader) echo.HandlerFunc {
 	return func(c echo.Context) error {
@@ -85,7 +85,7 @@ func (s *routes) frame(c echo.Context) view.Console {
 }
 
 // readConsole answers a console that is not set up with a page, which polls until it is.
-func (s *routes) readConsole(c echo.Context, read pageReader) (frame view.Console, page view.ConsolePage, err error) {
+func (s *routes) readConsole(c echo.Context, read pageReader) (frame view.Console, page view.Page, err error) {
 	frame = s.frame(c)
 	if err := checkText(frame.Query); err != nil {
 		return frame, page, err

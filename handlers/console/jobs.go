@@ -13,16 +13,16 @@ import (
 	view "github.com/jobsafety/jobsafety/views/console"
 )
 
-func jobsPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
+func jobsPage(ctx context.Context, r console.Reader, c view.Console) (view.Page, error) {
 	overview, err := console.ReadOverview(ctx, r)
 	if err != nil {
-		return view.ConsolePage{}, err
+		return view.Page{}, err
 	}
 	jobs, err := r.Jobs(ctx, c.Query.Get("from"))
 	return view.JobsPage(c, overview, jobs), err
 }
 
-func jobPage(ctx context.Context, r console.Reader, c view.Console) (page view.ConsolePage, err error) {
+func jobPage(ctx context.Context, r console.Reader, c view.Console) (page view.Page, err error) {
 	var d view.JobDetail
 	if d.Job, d.Tenant, err = jobAndTenant(ctx, r, c); err != nil {
 		return page, err
@@ -49,7 +49,7 @@ func jobPage(ctx context.Context, r console.Reader, c view.Console) (page view.C
 	return view.JobPage(c, d), err
 }
 
-func tickPage(ctx context.Context, r console.Reader, c view.Console) (page view.ConsolePage, err error) {
+func tickPage(ctx context.Context, r console.Reader, c view.Console) (page view.Page, err error) {
 	job, tenant, err := jobAndTenant(ctx, r, c)
 	if err != nil {
 		return page, err
@@ -101,7 +101,7 @@ func lanesOf(ctx context.Context, r console.Reader, c view.Console, job console.
 	return console.Page[console.Lane]{Items: slices.DeleteFunc(lanes.Items, func(l console.Lane) bool { return l.Tenant != tenant })}, err
 }
 
-func replicasPage(ctx context.Context, r console.Reader, c view.Console) (view.ConsolePage, error) {
+func replicasPage(ctx context.Context, r console.Reader, c view.Console) (view.Page, error) {
 	fleet, err := r.Fleet(ctx)
 	if err == nil {
 		err = r.AddWork(ctx, fleet.Replicas)

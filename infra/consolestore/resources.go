@@ -51,10 +51,13 @@ func (r *reader) addHolders(ctx context.Context, resources []console.Resource) e
 		keys[i] = resource.Key
 	}
 	leases, err := r.holders(ctx, keys)
-	for i, lease := range leases {
-		resources[i].Lease = lease
+	if err != nil {
+		return err
 	}
-	return err
+	for i := range resources {
+		resources[i].Lease = leases[i]
+	}
+	return nil
 }
 
 func (r *reader) Claims(ctx context.Context, key string, onlyTrouble bool, from string) (console.Page[console.Execution], error) {

@@ -17,8 +17,8 @@ import (
 )
 
 // AuditPage lists the operators' changes, newest first.
-func AuditPage(c Console, entries console.Page[console.AuditEntry]) ConsolePage {
-	return ConsolePage{title: "Audit log", tab: AuditPath, body: auditBody(c, entries)}
+func AuditPage(c Console, entries console.Page[console.AuditEntry]) Page {
+	return Page{title: "Audit log", tab: AuditPath, body: auditBody(c, entries)}
 }
 
 func auditBody(c Console, entries console.Page[console.AuditEntry]) templ.Component {

@@ -16,8 +16,8 @@ import (
 )
 
 // AuthorityPage is who may write.
-func AuthorityPage(c Console, markers console.Markers, tenants console.Page[console.Tenant]) ConsolePage {
-	return ConsolePage{title: "Authority", tab: AuthorityPath, body: authorityBody(c, markers, tenants)}
+func AuthorityPage(c Console, markers console.Markers, tenants console.Page[console.Tenant]) Page {
+	return Page{title: "Authority", tab: AuthorityPath, body: authorityBody(c, markers, tenants)}
 }
 
 func authorityBody(c Console, m console.Markers, tenants console.Page[console.Tenant]) templ.Component {

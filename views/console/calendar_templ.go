@@ -689,8 +689,8 @@ func rangeForm(c Console, d JobDetail) templ.Component {
 }
 
 // TickPage is one time of a job's schedule, with a row for each tenant.
-func TickPage(c Console, job console.Job, at time.Time, ticks console.Page[console.Tick]) ConsolePage {
-	return ConsolePage{title: "Tick of " + job.Name, tab: JobsPath, body: tickBody(c, job, at, ticks)}
+func TickPage(c Console, job console.Job, at time.Time, ticks console.Page[console.Tick]) Page {
+	return Page{title: "Tick of " + job.Name, tab: JobsPath, body: tickBody(c, job, at, ticks)}
 }
 
 var tickMeanings = map[console.TickState]string{

@@ -22,22 +22,22 @@ type Attempt struct {
 	Last    *console.AuditEntry // the latest change to the subject, if it was a moment ago
 }
 
-func changePage(title string, action console.Action, body templ.Component) ConsolePage {
-	return ConsolePage{title: title, tab: actionOf(action).tab, still: true, body: body}
+func changePage(title string, action console.Action, body templ.Component) Page {
+	return Page{title: title, tab: actionOf(action).tab, still: true, body: body}
 }
 
 // ConfirmPage asks whether to make a change.
-func ConfirmPage(c Console, p console.Proposal, a Attempt) ConsolePage {
+func ConfirmPage(c Console, p console.Proposal, a Attempt) Page {
 	return changePage(actionLabel(p.Action), p.Action, confirmBody(c, p, a))
 }
 
 // ImpossiblePage says why a change cannot be made as things stand. The browser's Back leads here after one that was made.
-func ImpossiblePage(c Console, request console.Request, a Attempt) ConsolePage {
+func ImpossiblePage(c Console, request console.Request, a Attempt) Page {
 	return changePage("Not possible now", request.Action, impossibleBody(c, request, a))
 }
 
 // InterruptedPage keeps a confirmation that met an outage, so that it can be sent again.
-func InterruptedPage(c Console, request console.Request, a Attempt, uncertain bool) ConsolePage {
+func InterruptedPage(c Console, request console.Request, a Attempt, uncertain bool) Page {
 	return changePage("Not confirmed", request.Action, interruptedBody(c, request, a, uncertain))
 }
 

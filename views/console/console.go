@@ -28,8 +28,8 @@ type Console struct {
 	Done  *console.AuditEntry // the change that led here
 }
 
-// ConsolePage is what one page puts in the console's frame.
-type ConsolePage struct {
+// Page is what one page puts in the console's frame.
+type Page struct {
 	title string
 	tab   string
 	still bool // it is not polled
@@ -37,7 +37,7 @@ type ConsolePage struct {
 }
 
 // Page is the whole of a console page.
-func (c Console) Page(page ConsolePage) layout.Page {
+func (c Console) Page(page Page) layout.Page {
 	return layout.Page{Title: spellOut(page.title) + " · Console", Section: layout.ConsoleSection, Wide: true, Body: consoleFrame(c, page)}
 }
 

@@ -15,13 +15,13 @@ import (
 )
 
 // ExecutionsPage lists executions, newest first.
-func ExecutionsPage(c Console, executions console.Page[console.Execution]) ConsolePage {
-	return ConsolePage{title: "Executions", tab: ExecutionsPath, body: executionsBody(c, executions)}
+func ExecutionsPage(c Console, executions console.Page[console.Execution]) Page {
+	return Page{title: "Executions", tab: ExecutionsPath, body: executionsBody(c, executions)}
 }
 
 // ExecutionPage is one execution, and the effects that it enqueued.
-func ExecutionPage(c Console, e console.Execution, effects console.Page[console.Effect]) ConsolePage {
-	return ConsolePage{title: "Execution of " + e.Job, tab: ExecutionsPath, body: executionBody(c, e, effects)}
+func ExecutionPage(c Console, e console.Execution, effects console.Page[console.Effect]) Page {
+	return Page{title: "Execution of " + e.Job, tab: ExecutionsPath, body: executionBody(c, e, effects)}
 }
 
 func executionsBody(c Console, executions console.Page[console.Execution]) templ.Component {

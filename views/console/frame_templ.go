@@ -16,7 +16,7 @@ import (
 	"github.com/jobsafety/jobsafety/views/layout"
 )
 
-func consoleFrame(c Console, page ConsolePage) templ.Component {
+func consoleFrame(c Console, page Page) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -82,11 +82,11 @@ func consoleFrame(c Console, page ConsolePage) templ.Component {
 }
 
 // ConsoleLive is the answer to a poll. The script patches it into the page, node by node.
-func ConsoleLive(c Console, page ConsolePage) templ.Component {
+func ConsoleLive(c Console, page Page) templ.Component {
 	return showInvisible(live(c, page))
 }
 
-func live(c Console, page ConsolePage) templ.Component {
+func live(c Console, page Page) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -253,7 +253,7 @@ func live(c Console, page ConsolePage) templ.Component {
 	})
 }
 
-func consoleBar(c Console, page ConsolePage) templ.Component {
+func consoleBar(c Console, page Page) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -25,8 +25,8 @@ type JobDetail struct {
 }
 
 // JobPage is one job, for one tenant or for all.
-func JobPage(c Console, d JobDetail) ConsolePage {
-	return ConsolePage{title: d.Name, tab: JobsPath, body: jobBody(c, d)}
+func JobPage(c Console, d JobDetail) Page {
+	return Page{title: d.Name, tab: JobsPath, body: jobBody(c, d)}
 }
 
 func jobBody(c Console, d JobDetail) templ.Component {

@@ -18,8 +18,8 @@ import (
 )
 
 // JobsPage is the console's first page: what needs attention, and then every job.
-func JobsPage(c Console, overview console.Overview, jobs console.Page[console.Job]) ConsolePage {
-	return ConsolePage{title: "Jobs", tab: JobsPath, body: jobsBody(c, overview, jobs)}
+func JobsPage(c Console, overview console.Overview, jobs console.Page[console.Job]) Page {
+	return Page{title: "Jobs", tab: JobsPath, body: jobsBody(c, overview, jobs)}
 }
 
 func jobsBody(c Console, overview console.Overview, jobs console.Page[console.Job]) templ.Component {

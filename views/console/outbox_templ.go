@@ -17,13 +17,13 @@ import (
 )
 
 // OutboxPage lists effects.
-func OutboxPage(c Console, filter console.EffectFilter, effects console.Page[console.Effect]) ConsolePage {
-	return ConsolePage{title: "Outbox", tab: OutboxPath, body: outboxBody(c, filter, effects)}
+func OutboxPage(c Console, filter console.EffectFilter, effects console.Page[console.Effect]) Page {
+	return Page{title: "Outbox", tab: OutboxPath, body: outboxBody(c, filter, effects)}
 }
 
 // EffectPage is all that someone on call needs to settle one effect.
-func EffectPage(c Console, e console.EffectDetail, attempts console.Page[console.Attempt], behind []console.Effect, changes []console.AuditEntry) ConsolePage {
-	return ConsolePage{title: e.Key, tab: OutboxPath, body: effectBody(c, e, attempts, behind, changes)}
+func EffectPage(c Console, e console.EffectDetail, attempts console.Page[console.Attempt], behind []console.Effect, changes []console.AuditEntry) Page {
+	return Page{title: e.Key, tab: OutboxPath, body: effectBody(c, e, attempts, behind, changes)}
 }
 
 func outboxBody(c Console, filter console.EffectFilter, effects console.Page[console.Effect]) templ.Component {

@@ -15,8 +15,8 @@ import (
 )
 
 // ProvidersPage says whether each provider is being called.
-func ProvidersPage(c Console, providers []console.Provider) ConsolePage {
-	return ConsolePage{title: "Providers", tab: ProvidersPath, body: providersBody(c, providers)}
+func ProvidersPage(c Console, providers []console.Provider) Page {
+	return Page{title: "Providers", tab: ProvidersPath, body: providersBody(c, providers)}
 }
 
 func providersBody(c Console, providers []console.Provider) templ.Component {

@@ -12,8 +12,8 @@ import templruntime "github.com/a-h/templ/runtime"
 import "github.com/jobsafety/jobsafety/domain/console"
 
 // ReplicasPage says who is running what.
-func ReplicasPage(c Console, fleet console.Fleet) ConsolePage {
-	return ConsolePage{title: "Replicas", tab: ReplicasPath, body: replicasBody(c, fleet)}
+func ReplicasPage(c Console, fleet console.Fleet) Page {
+	return Page{title: "Replicas", tab: ReplicasPath, body: replicasBody(c, fleet)}
 }
 
 func replicasBody(c Console, fleet console.Fleet) templ.Component {

@@ -18,13 +18,13 @@ import (
 )
 
 // ResourcesPage lists the resources that have been claimed.
-func ResourcesPage(c Console, resources console.Page[console.Resource]) ConsolePage {
-	return ConsolePage{title: "Resources", tab: ResourcesPath, body: resourcesBody(c, resources)}
+func ResourcesPage(c Console, resources console.Page[console.Resource]) Page {
+	return Page{title: "Resources", tab: ResourcesPath, body: resourcesBody(c, resources)}
 }
 
 // ResourcePage is one resource and its timeline.
-func ResourcePage(c Console, resource console.Resource, timeline console.Timeline, next string) ConsolePage {
-	return ConsolePage{title: resource.Key, tab: ResourcesPath, body: resourceBody(c, resource, timeline, next)}
+func ResourcePage(c Console, resource console.Resource, timeline console.Timeline, next string) Page {
+	return Page{title: resource.Key, tab: ResourcesPath, body: resourceBody(c, resource, timeline, next)}
 }
 
 func resourcesBody(c Console, resources console.Page[console.Resource]) templ.Component {

@@ -12,14 +12,14 @@ import templruntime "github.com/a-h/templ/runtime"
 import "github.com/jobsafety/jobsafety/views/layout"
 
 // NotMigratedPage stands in for every console page until the production schema is there.
-func NotMigratedPage() ConsolePage { return ConsolePage{title: "Migrate", body: notMigrated()} }
+func NotMigratedPage() Page { return Page{title: "Migrate", body: notMigrated()} }
 
 // NewerSchemaPage stands in for every console page that this version would misread.
-func NewerSchemaPage() ConsolePage { return ConsolePage{title: "Upgrade", body: newerSchema()} }
+func NewerSchemaPage() Page { return Page{title: "Upgrade", body: newerSchema()} }
 
 // EmptyConsolePage stands in for every console page until a service has connected.
-func EmptyConsolePage() ConsolePage {
-	return ConsolePage{title: "Connect a service", body: emptyConsole()}
+func EmptyConsolePage() Page {
+	return Page{title: "Connect a service", body: emptyConsole()}
 }
 
 func notMigrated() templ.Component {
