@@ -49,7 +49,7 @@ func (r *Run[Tx]) perform(ctx context.Context, work Work[Tx]) error {
 		switch settled := failed != nil && !errors.Is(failed, ErrDeadlock); {
 		case settled && errors.Is(failed, ErrStoreUnavailable): // and was not excused
 			return err
-		case leaseLoss(ctx) == nil && outage(ctx, err):
+		case leaseLoss(ctx) == nil && !errors.Is(failed, ErrIdled) && outage(ctx, err):
 			err = fmt.Errorf("%w: %w", ErrInterrupted, err)
 		}
 		return r.classify(ctx, err)

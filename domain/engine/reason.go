@@ -78,6 +78,8 @@ var (
 	// ErrInterrupted is an [ErrStoreUnavailable] that struck while the job was using PostgreSQL.
 	// The job may have caused it, so a key is excused only a few in a row.
 	ErrInterrupted = fmt.Errorf("%w to the job", ErrStoreUnavailable)
+	// ErrIdled marks a connection that PostgreSQL closed because of the job. It looks like an outage, and is none.
+	ErrIdled = errors.New("the transaction was idle for longer than idle_in_transaction_session_timeout")
 	// ErrDeadlock marks a commit that PostgreSQL rolled back to break a deadlock. It certainly did not land.
 	ErrDeadlock = errors.New("the commit lost a deadlock")
 )

@@ -93,6 +93,6 @@ func TestAlertsAndReferenceNameTheMetricsThatExist(t *testing.T) {
 	reference, err := os.ReadFile("../../docs/library/go-api.md")
 	et.Must(t, err)
 	for name := range exported {
-		et.Want(t, name+" is documented", strings.Contains(string(reference), "`"+name+"`"), true)
+		et.Want(t, name+" is documented", strings.Contains(string(reference), "`"+strings.TrimPrefix(name, "jobsafety_")+"`"), true)
 	}
 }

@@ -66,6 +66,7 @@ func TestPrunedTickNeverRunsAgain(t *testing.T) {
 	w.await(nextTick, "07-01 02:00:00")
 	w.expireRecords()
 	w.want(records, "")
+	w.awaitReleaseOf(1)
 
 	frozen.open()
 	w.awaitReleaseOf(2)

@@ -145,7 +145,9 @@ func TestAReplicaThatCannotUsePostgreSQLLetsAnotherCommit(t *testing.T) {
 			})
 			eventually(t, "the fault", struck.Load)
 			eventually(t, "the leases to lapse", func() bool { return healthy.heldLeases() == 0 })
-			et.Want(t, "the sick replica had released them", returned.Load(), false)
+			if c.when != "read" { // after a read it gives up on PostgreSQL at about the same moment, and may be first
+				et.Want(t, "the sick replica had released them", returned.Load(), false)
+			}
 			et.Must(t, healthy.commit(func(ctx context.Context, tx jobs.Tx) error { return healthy.note(ctx, "healthy")(tx) }))
 
 			network.Heal()

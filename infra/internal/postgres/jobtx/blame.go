@@ -61,7 +61,7 @@ func (tx *Tx) judge(ctx context.Context, err error, ours bool) error {
 	case !ours && tx.conn.Overdue() && (code == codeCancelled || code == codeTransactionTimeout):
 		return tx.outlasted()
 	case code == codeIdleTimeout, code == "" && lost && tx.idled: // the error is easily lost with the connection
-		return errors.New("the transaction was idle for longer than idle_in_transaction_session_timeout")
+		return engine.ErrIdled
 	case ctx.Err() != nil, code == "" && unencodable(err):
 		return nil //nolint:nilerr // the job ended its context, or passed the argument
 	case code == codeReadOnly && tx.conn.ReadOnly():
