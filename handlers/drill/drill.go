@@ -41,7 +41,7 @@ func (s *routes) drill(c echo.Context) error {
 	if layout.Target(c) == layoutview.LiveID {
 		return layout.Render(c, http.StatusOK, view.DrillLive(status))
 	}
-	return layout.Show(c, s.server.Site(c), view.DrillPage(status))
+	return layout.Show(c, s.server.Site(c), view.Page(status))
 }
 
 func (s *routes) startDrill(c echo.Context) error {

@@ -23,8 +23,8 @@ const (
 	FaultsByHand = "by-hand"
 )
 
-// DrillPage starts a drill, shows it live, and gives its verdict.
-func DrillPage(status drill.Status) layout.Page {
+// Page starts a drill, shows it live, and gives its verdict.
+func Page(status drill.Status) layout.Page {
 	return layout.Page{Title: "Drill", Section: layout.DrillSection, Wide: true, Body: drillFrame(status)}
 }
 
