@@ -1,6 +1,7 @@
 package drillrun
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -51,15 +53,23 @@ func (p *workerProcess) send(order wire.Order) {
 
 // hire starts every worker, and waits until all are at work.
 func (r *run) hire() error {
-	for number := 1; number <= r.options.Workers; number++ {
-		w, err := r.newWorker(number)
-		if err == nil {
-			err = r.spawn(w)
+	var (
+		hired    []*worker
+		errs     = make([]error, r.options.Workers)
+		spawning sync.WaitGroup
+	)
+	for i := range errs {
+		w, err := r.newWorker(i + 1)
+		if errs[i] = err; err != nil {
+			break
 		}
-		if err != nil {
-			return err
-		}
-		r.locked(func() { r.workers = append(r.workers, w) })
+		hired = append(hired, w)
+		spawning.Go(func() { errs[i] = r.spawn(w) })
+	}
+	spawning.Wait()
+	r.locked(func() { r.workers = slices.DeleteFunc(hired, func(w *worker) bool { return w.process == nil }) })
+	if err := cmp.Or(errs...); err != nil {
+		return err
 	}
 	idle := func(w *worker) bool { return w.State != drill.Working }
 	if !r.await(r.ctx, settleLimit, func() bool { return !slices.ContainsFunc(r.workers, idle) }) {
