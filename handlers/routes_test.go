@@ -49,6 +49,8 @@ func (s standing) status(r route) int {
 	switch {
 	case s.stranger && r.path != "/healthz":
 		return http.StatusUnauthorized
+	case r.path == "/" && !s.labOn:
+		return http.StatusFound
 	case unsafe && !s.gateOpen, runs && !s.labOn:
 		return http.StatusNotFound
 	case unsafe && !s.mayUnsafe, (explores || drills || r.path == "/paste" || r.path == "/console/change") && s.viewer:

@@ -37,6 +37,10 @@ func (h *heartbeat) keep(ctx context.Context, stop context.CancelCauseFunc) {
 	if errors.Is(context.Cause(ctx), postgres.ErrNewerSchema) {
 		because = "it stands by, since a newer jobsafety has migrated the schema"
 	}
+	h.leave(ctx, because)
+}
+
+func (h *heartbeat) leave(ctx context.Context, because string) {
 	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), leaveLimit)
 	defer done()
 	_ = h.Leave(ctx, because) // otherwise the others notice its silence

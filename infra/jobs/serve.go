@@ -73,6 +73,7 @@ func (c *Client) start(ctx context.Context) (*heartbeat, error) {
 		err = beat.send(ctx)
 	}
 	if err != nil {
+		beat.leave(ctx, "it did not finish starting") // or its definitions would go on winning
 		return nil, fmt.Errorf("jobs: register the jobs: %w", err)
 	}
 	return beat, nil
