@@ -1,6 +1,8 @@
 package scenario
 
 import (
+	"cmp"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -177,6 +179,7 @@ func (r *reader) moves(s *Scenario, node *yaml.Node) {
 		if item.Kind == yaml.MappingNode && len(item.Content) == 2 {
 			item, caption = item.Content[0], item.Content[1]
 		}
+		r.checkNoMoveInside(s, cmp.Or(caption, item))
 		move := value(r, item, Move{}, s.ParseMove)
 		if r.err != nil {
 			return
@@ -184,6 +187,24 @@ func (r *reader) moves(s *Scenario, node *yaml.Node) {
 		move.Caption = r.text(caption, "a caption", "", maxCaption)
 		r.check(item, rollout.apply(move))
 		s.Moves = append(s.Moves, move)
+	}
+}
+
+// checkNoMoveInside refuses a move that is indented too far. YAML reads it as more text of the one above, so it would be lost.
+func (r *reader) checkNoMoveInside(s *Scenario, node *yaml.Node) {
+	if r.err != nil || node.Kind != yaml.ScalarNode || node.Style != 0 {
+		return
+	}
+	indent := func(number int) int { return len(r.line(number)) - len(strings.TrimLeft(r.line(number), " ")) }
+	for number := node.Line + 1; number <= len(r.lines); number++ {
+		text, isItem := strings.CutPrefix(strings.TrimSpace(r.line(number)), "- ")
+		if text != "" && indent(number) <= indent(node.Line) {
+			return
+		}
+		if _, err := s.ParseMove(text); isItem && err == nil {
+			r.err = LineError{r.file, number, fmt.Sprintf("this move is indented further than the one on line %d; line up their dashes", node.Line)}
+			return
+		}
 	}
 }
 

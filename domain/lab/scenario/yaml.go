@@ -35,8 +35,9 @@ func (e LineError) Unwrap() error { return input.Error(e.Error()) }
 
 // reader takes typed values out of YAML nodes. It keeps the first mistake, with its line.
 type reader struct {
-	file string
-	err  error
+	file  string
+	lines []string
+	err   error
 }
 
 func (r *reader) check(at *yaml.Node, err error) {
@@ -55,9 +56,10 @@ func (r *reader) document(data []byte) *yaml.Node {
 		r.err = input.Errorf("%s: a scenario file may have %d KiB; this one is larger", r.file, MaxFileSize>>10)
 		return nil
 	}
+	r.lines = strings.Split(string(data), "\n")
 	var documents []yaml.Node
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
-		r.err = r.syntaxError(err, data)
+		r.err = r.syntaxError(err)
 		return nil
 	}
 	documents = slices.DeleteFunc(documents, func(d yaml.Node) bool { return d.Content[0].Tag == "!!null" })
@@ -76,21 +78,32 @@ func (r *reader) document(data []byte) *yaml.Node {
 }
 
 // syntaxError is the parser's complaint, with the line where it stopped. Quoting that line shows what is invisible in it.
-func (r *reader) syntaxError(err error, data []byte) error {
+func (r *reader) syntaxError(err error) error {
 	problem, line := err.Error(), 0
 	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
 		if problem, line = e.Message, e.Mark.Line; e.ContextMsg != "" && e.ContextMark.Line != line {
 			problem += fmt.Sprintf(", %s that begins on line %d", e.ContextMsg, e.ContextMark.Line)
+			if strings.TrimSpace(r.line(line)) == "" { // it read to the end of the file
+				line = e.ContextMark.Line
+			}
 		}
 	}
 	problem = "not valid YAML (" + strings.Trim(strconv.Quote(problem), `"`) + ")"
 	if line == 0 { // the bytes could not be read as text
 		return input.Errorf("%s: %s; save the file as plain UTF-8 text", r.file, problem)
 	}
-	if lines := strings.Split(string(data), "\n"); line <= len(lines) {
-		problem += " in " + input.Quote(strings.TrimSuffix(lines[line-1], "\r"))
+	if text := r.line(line); text != "" {
+		problem += " in " + input.Quote(text)
 	}
 	return LineError{r.file, line, problem + `; write plain YAML, indent with ordinary spaces, and put quotes around text that holds ": " or " #"`}
+}
+
+// line is the text of a line, counted from 1, or "" if there is none.
+func (r *reader) line(number int) string {
+	if number < 1 || number > len(r.lines) {
+		return ""
+	}
+	return strings.TrimSuffix(r.lines[number-1], "\r")
 }
 
 // checkShape refuses aliases before anything follows one, so a small file stays small.
