@@ -145,8 +145,8 @@ func (x *Extra) Running() bool { return x.child.running() }
 // Signal reaches the program, and not what it forked.
 func (x *Extra) Signal(signal os.Signal) error { return x.child.cmd.Process.Signal(signal) }
 
-// LastWords is the end of the program's output, to follow an error message.
-func (x *Extra) LastWords() string {
+// LogTail is the end of the program's output, to follow an error message.
+func (x *Extra) LogTail() string {
 	output, _ := os.ReadFile(x.log) // Without it the message is only shorter.
 	return lastLines(string(output))
 }

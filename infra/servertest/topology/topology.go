@@ -61,7 +61,7 @@ func (s *server) start(t testing.TB, launch func(port string) (*localserver.Extr
 	s.t = t
 	t.Cleanup(func() {
 		if t.Failed() && s.process != nil {
-			t.Logf("the server at %s said:%s", s.Addr, s.process.LastWords())
+			t.Logf("the server at %s said:%s", s.Addr, s.process.LogTail())
 		}
 	})
 	for range startTries {
