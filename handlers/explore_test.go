@@ -52,6 +52,15 @@ func TestASearchWithoutFaultsIsNotGreenAndOffersSome(t *testing.T) {
 	v.get(page.attribute("#usual-faults", "href")).expectText("#search", "expire A")
 }
 
+func TestASearchThatPassesOffersTheFaultsThatItLacked(t *testing.T) {
+	t.Parallel()
+	v := start(t, gateOpen).visitor()
+	search := "/flow/REGION_PARTITION/explore?moves=advance-epoch"
+	v.post(search).expect(http.StatusSeeOther)
+	page := v.await(search).expectText("#search", "No violation", "says nothing about others")
+	v.get(page.attribute("#usual-faults", "href")).expectText("#search", "advance-epoch", "expire B")
+}
+
 func TestTheNoteOnAnotherSearchEndsWithIt(t *testing.T) {
 	t.Parallel()
 	d := start(t, gateOpen)

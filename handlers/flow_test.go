@@ -185,6 +185,6 @@ func TestJumpSaysSoIfTheSidesNeverDiffer(t *testing.T) {
 func TestTheStepperExplainsItsWords(t *testing.T) {
 	t.Parallel()
 	start(t, gateOpen).visitor().htmx("stepper").get(step(8)).
-		expectText(".reading-aid", "Expected is", "stores its own token").
-		expectText(".words", "STALE_FENCE", "A newer worker has claimed", "epoch").expectCount(`.words a[href="/glossary#lease"]`, 1)
+		expectText(".reading-aid", "two locks", "Expected is", "stores its own token").expectText(".why", "Worker A read at step 2").
+		expectText(".words", "STALE_FENCE", "a newer worker has claimed", "epoch").expectCount(`.words a[href="/glossary#lease"]`, 1)
 }

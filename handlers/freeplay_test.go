@@ -44,6 +44,13 @@ func TestFreePlayForksUndoesAndReplays(t *testing.T) {
 	elsewhere.get(broken.attribute("#move-8", "href")).expectText(".lights .bad", "No stale write")
 }
 
+func TestFreePlayOffersAMoveThatOnlyOneSideCanMake(t *testing.T) {
+	t.Parallel()
+	v := start(t, gateOpen).visitor()
+	refused := v.get("/unsafe/flow/LEASE_OVERRUN?moves=run+A+to+read,expire+A,run+B,run+A&step=4").expectCount("#choose-retry-A", 1)
+	v.choose(refused, "choose-retry-A").expectText("#safe", "token 43").expectText("#unsafe", "nothing to do").expectCount("#choose-run-A", 1)
+}
+
 func TestTickedSafeguardsBecomeALink(t *testing.T) {
 	v := start(t, gateOpen).visitor()
 	form := url.Values{"step": {"8"}, "on": {""}}

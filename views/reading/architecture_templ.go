@@ -155,7 +155,7 @@ func architecture(site Site) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = stateMeaning(engine.Failed, "A server or the job itself gave an error, again in any of those states.",
+				templ_7745c5c3_Err = stateMeaning(engine.Failed, "A server or the job itself gave an error, or a lease was lost, again in any of those states.",
 					engine.FenceBackendFailure, engine.DomainFailure).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -280,7 +280,7 @@ func design(site Site) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<div class=\"stack\"><p>So before a job reads anything, its worker stores its token and owner on the resource's row. That is the <strong>claim</strong>. Only a higher token can replace it, and only the current claimant can commit.</p><p>An older worker is then shut out as soon as its successor claims, and whatever the successor reads stays true for as long as its claim stands. The price is one short transaction per execution.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<div class=\"stack\"><p>So before a job reads anything, its worker stores its token and owner on the resource's row. That is the <strong>claim</strong>. Only a higher token can replace it, and only the current claimant can commit.</p><p>An older worker is then shut out as soon as its successor claims, and whatever the successor reads stays true for as long as its claim stands. The price is at most one short transaction per execution.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

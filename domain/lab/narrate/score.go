@@ -21,7 +21,7 @@ func verdict(r lab.Run, judgement lab.Judgement) trace.Verdict {
 	v.Figures = append(v.Figures, trace.Figure{Name: "Last accepted fence", Got: Fences(r)})
 	for _, violation := range judgement.Violations {
 		v.Findings = append(v.Findings, trace.Finding{
-			Rule: string(violation.Invariant), Explanation: violation.Explanation, Step: violation.Cause.Step, Steps: violation.Steps,
+			Rule: string(violation.Invariant), Explanation: Explanation(r, violation), Step: violation.Cause.Step, Steps: violation.Steps,
 		})
 	}
 	blocksWork := func(v invariant.Violation) bool {
@@ -37,6 +37,15 @@ func verdict(r lab.Run, judgement lab.Judgement) trace.Verdict {
 		v.Summary = "A rule was broken, but no data was harmed: the result is the expected one."
 	}
 	return v
+}
+
+// Explanation says how a rule was broken. It spells out a worker with a one-letter name, since "A read" looks like an article and a noun.
+func Explanation(r lab.Run, violation invariant.Violation) string {
+	first, _, _ := strings.Cut(violation.Explanation, " ")
+	if len(first) == 1 && slices.Contains(r.WorkerNames(), first) {
+		return "Worker " + violation.Explanation
+	}
+	return violation.Explanation
 }
 
 func valueFigures(r lab.Run, judgement lab.Judgement) (figures []trace.Figure) {

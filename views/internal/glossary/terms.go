@@ -96,7 +96,7 @@ var Groups = []Group{
 		{Name: string(engine.FenceAcquired), Meaning: "The worker holds both leases and a token, and has not claimed yet."},
 		{Name: string(engine.Running), Meaning: "PostgreSQL has accepted the worker's claim, and the job is at work."},
 		{Name: string(engine.Skipped), Meaning: "Another worker has the turn, or has done the work."},
-		{Name: string(engine.Failed), Meaning: "A server or the job gave an error."},
+		{Name: string(engine.Failed), Meaning: "A server or the job gave an error, or the worker lost its lease."},
 		{Name: string(engine.Rejected), Meaning: "PostgreSQL found the worker out of date, and refused it."},
 		{Name: string(engine.Committed), Meaning: "The job's write has landed."},
 		{Name: string(engine.EffectPending), Meaning: "The job has committed, and a call that it stored is still to be made."},
@@ -131,8 +131,17 @@ func reasonTerms() (terms []Term) {
 	return terms
 }
 
+// widerReasons are the codes that cover more than their error's text says.
+var widerReasons = map[engine.Reason]string{
+	engine.StaleFence:          "The worker's token is too low: a newer worker has claimed the resource, or Redis has lost its counter.",
+	engine.FenceBackendFailure: "Redis or PostgreSQL failed, or the worker lost its lease.",
+}
+
 // ReasonInWords is a reason code as a sentence.
 func ReasonInWords(reason engine.Reason) string {
+	if words, found := widerReasons[reason]; found {
+		return words
+	}
 	_, words, _ := strings.Cut(reason.Error(), ": ")
 	return strings.ToUpper(words[:1]) + words[1:] + "."
 }

@@ -122,7 +122,7 @@ var Components = []Component{
 			part(invariant, "noStaleWrite", "One of the invariants"),
 		}},
 	{"naive", "The naive code", lab.API,
-		"What the UNSAFE side runs in place of each safeguard. It wraps the engine from outside. A call of differs only tells the lab that it made a difference.",
+		"What the UNSAFE side runs in place of each safeguard. It wraps the engine from outside. Its calls to differs() are bookkeeping: they tell the lab when the naive code changed the outcome.",
 		"scenario/JobSafetyScenarioService.kt", naiveParts()},
 }
 
@@ -151,7 +151,7 @@ var Proofs = []Proof{
 	{Ref{postgres, "TestFenceAloneRefusesAnOlderTokenAndARepeatedBatch"}, "The token comparison alone, with every other check off, turns an older token away.", "FencedMutationPostgresIntegrationTest"},
 	{Ref{postgres, "TestCommitIsAllOrNothing"}, "Data, checkpoint, execution and outbox land together or not at all.", "JobSafetyEndToEndIntegrationTest"},
 	{Ref{enginetest, "TestUnknownOutcomeIsSettledByLookup"}, "A lost reply leads to a lookup under the same id, and no duplicate.", "NonFenceableEffectScenarioTest"},
-	{Ref{handlers, "TestUnsafeNeedsProfileAndFlag"}, "The UNSAFE routes exist only with both keys turned.", "UnsafeJobSafetyControllerConditionTest"},
+	{Ref{handlers, "TestUnsafeNeedsProfileAndFlag"}, "The UNSAFE routes exist only with both the profile and the flag.", "UnsafeJobSafetyControllerConditionTest"},
 }
 
 // Pair is a safeguard's code, and the code that the lab puts in its place.
