@@ -115,6 +115,12 @@ func resultOf(rows string) result {
 
 func TestJudge(t *testing.T) {
 	numbering := standard{observed: true, right: []result{resultOf("a 1, b 2"), resultOf("b 1, a 2")}, partial: []result{resultOf(""), resultOf("a 1"), resultOf("b 1")}}
+	// Here a and b are the items of one tick, c and d those of the other.
+	ordered := func(one, other string) standard {
+		return standard{observed: true, right: []result{resultOf(one), resultOf(other)}, partial: []result{resultOf("")}}
+	}
+	gapless, running := ordered("a 1, b 2, c 3, d 4", "c 1, d 2, a 3, b 4"), ordered("a 10, b 30, c 40, d 60", "c 10, d 30, a 40, b 60")
+	newerWins, unordered := ordered("a 1, b 1, c 1, d 1", "c 1, d 1"), ordered("a 1, b 2, c 3, d 4", "a 1, b 2, c 3, d 4")
 	atMostOnce := standard{observed: true, acceptLost: true, right: []result{resultOf("sum 43")}, partial: []result{resultOf("sum 40")}}
 	for _, c := range []struct {
 		standard
@@ -127,6 +133,15 @@ func TestJudge(t *testing.T) {
 		{numbering, "a 1, b 1", false, wrong},
 		{numbering, "a 1, b 2, b 2", false, wrong},
 		{numbering, "a 1", true, wrong},
+		{numbering, "a 1, b 3", false, wrong},
+		{gapless, "a 1, c 2, d 3, b 4", false, unsure},
+		{gapless, "a 1, c 2, d 3, b 2", false, wrong},
+		{gapless, "a 1, c 2, d 3", true, wrong},
+		{running, "a 10, c 20, d 40, b 60", false, unsure},
+		{running, "a 10, c 10, d 30, b 50", false, wrong},
+		{newerWins, "a 1, c 1, d 1", false, unsure},
+		{newerWins, "a 1, b 1, c 1", false, wrong},
+		{unordered, "a 1, c 2, d 3, b 4", false, wrong},
 		{atMostOnce, "sum 40", false, right},
 		{atMostOnce, "sum 41", true, right},
 		{atMostOnce, "sum 41", false, wrong},

@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -38,13 +37,15 @@ type judgement struct {
 
 // judge compares a result. interrupted says that a worker may have stopped halfway.
 func (s standard) judge(got result, interrupted bool) judgement {
+	got = s.withoutIdleTimestamps(got)
 	j := judgement{got: got, expected: slices.MinFunc(s.right, func(a, b result) int { return len(got.differing(a)) - len(got.differing(b)) })}
 	switch neverRan := slices.ContainsFunc(s.partial, got.equal); {
 	case got.equal(j.expected), s.acceptLost && (neverRan || interrupted && s.fallsShort(got)):
-	case s.mixesOrders(got):
+	case s.interleaves(got):
 		j.grade = unsure
-		j.doubt = "The result depends on the order of the ticks, and came out with some rows as in one order and some as in the other. " +
-			"If that is right for this job, observe only what does not depend on the order."
+		j.doubt = fmt.Sprintf("The result in %s depends on the order of the ticks, and came out as it may when they take turns, item by item. "+
+			"If that is right for this job, observe only what does not depend on the order: for serial numbers, count(DISTINCT number) and max(number).",
+			strings.Join(sourcesOf(s.right[0].differing(s.right[1])), ", "))
 	case s.observed || neverRan || s.callsDoubled(got) || !s.acceptLost && s.callsLost(got):
 		j.grade = wrong
 	default:
@@ -53,6 +54,34 @@ func (s standard) judge(got result, interrupted bool) judgement {
 			"Add observe, with a query for the business result.", strings.Join(sourcesOf(got.differing(j.expected)), ", "))
 	}
 	return j
+}
+
+// withoutIdleTimestamps empties each timestamp that is always NULL when nothing goes wrong,
+// such as an updated_at that only the second attempt of an upsert sets.
+func (s standard) withoutIdleTimestamps(got result) result {
+	idle := map[fieldID]bool{}
+	for _, r := range slices.Concat(s.right, s.partial) {
+		for l, e := range r {
+			for _, f := range e.fields {
+				if id := (fieldID{l.source, f.name}); f.timestamp {
+					was, seen := idle[id]
+					idle[id] = f.value == Null && (was || !seen)
+				}
+			}
+		}
+	}
+	emptied := result{}
+	for l, e := range got {
+		fields := slices.Clone(e.fields)
+		for i, f := range fields {
+			if idle[fieldID{l.source, f.name}] {
+				fields[i].value = Null
+			}
+		}
+		l.text = render(l.source, fields)
+		emptied[l] = entry{emptied[l].count + e.count, fields}
+	}
+	return emptied
 }
 
 func (s standard) callsDoubled(got result) bool {
@@ -137,41 +166,4 @@ func (r result) sums() map[fieldID]float64 {
 		}
 	}
 	return sums
-}
-
-// mixesOrders reports whether each row is right in one of the two orders. A job that commits
-// customer by customer gives that when its ticks interleave. A value that is there more often
-// than in either order, such as an invoice number given twice, rules it out.
-func (s standard) mixesOrders(got result) bool {
-	if len(s.right) < 2 || !maps.Equal(got.sizes(), s.right[0].sizes()) {
-		return false
-	}
-	for l, e := range got {
-		if e.count > max(s.right[0][l].count, s.right[1][l].count) {
-			return false
-		}
-	}
-	one, other := s.right[0].valueCounts(), s.right[1].valueCounts()
-	for value, n := range got.valueCounts() {
-		if n > max(one[value], other[value]) {
-			return false
-		}
-	}
-	// Within a source of one row, there are no customers to interleave.
-	return !slices.ContainsFunc(sourcesOf(s.right[0].differing(s.right[1])), func(source string) bool { return got.sizes()[source] < 2 })
-}
-
-type fieldValue struct {
-	fieldID
-	value string
-}
-
-func (r result) valueCounts() map[fieldValue]int {
-	counts := map[fieldValue]int{}
-	for l, e := range r {
-		for _, f := range e.fields {
-			counts[fieldValue{fieldID{l.source, f.name}, f.value}] += e.count
-		}
-	}
-	return counts
 }

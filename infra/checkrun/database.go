@@ -73,6 +73,7 @@ func createDatabase(ctx context.Context, url string) (*database, error) {
 	}
 	// The caller's PGOPTIONS and PGTZ are not meant for this server.
 	config.RuntimeParams = map[string]string{"statement_timeout": fmt.Sprint(statementLimit.Milliseconds()), "DateStyle": "ISO", "client_min_messages": "error"}
+	config.RuntimeParams["extra_float_digits"] = "0" // the last digits of a sum depend on the order of its terms
 	d := &database{config: config}
 	return d, d.copy(ctx, "template0", jobDatabase)
 }

@@ -44,6 +44,16 @@ func TestRules(t *testing.T) {
 				"INSERT INTO entries SELECT 'b', '$TICK', count(*) FROM entries WHERE who = 'b' ON CONFLICT DO NOTHING",
 			"crash/different", "INCONCLUSIVE…depends on the order",
 		},
+		"an upsert may note when it ran again": {
+			"observe: SELECT * FROM days", "CREATE TABLE days (day text PRIMARY KEY, updated_at timestamptz)",
+			"INSERT INTO days VALUES ('$TICK') ON CONFLICT (day) DO UPDATE SET updated_at = now()", "crash/same", "HELD",
+		},
+		"a sum of floats may be taken in any order": {
+			total, "CREATE TABLE done (item text PRIMARY KEY); CREATE TABLE summary (total float8); INSERT INTO summary VALUES (0.1)",
+			"WITH new AS (INSERT INTO done VALUES ('a$TICK') ON CONFLICT DO NOTHING RETURNING 1) UPDATE summary SET total = total + 0.1 FROM new\n" +
+				"WITH new AS (INSERT INTO done VALUES ('b$TICK') ON CONFLICT DO NOTHING RETURNING 1) UPDATE summary SET total = total + 0.3 FROM new",
+			"crash/different", "HELD",
+		},
 		"a lease in a row needs a setting":   {total, tables, take + addOnce + release, "crash/same", "INCONCLUSIVE…turned away by a row…in lease"},
 		"so does one that is never released": {total, tables, take + addOnce, "crash/same", "INCONCLUSIVE…turned away by a row…in lease"},
 		"expire must clear it":               {total + "expire: UPDATE lease SET until = until + interval '1 s' WHERE until > now()", tables, take + addOnce + release, "crash/same", "INCONCLUSIVE…turned away"},
