@@ -38,6 +38,34 @@ func TestTheJobThatHasWaitedLongestGetsTheResourceNext(t *testing.T) {
 	w.awaitAsTimePasses(w.commits(), "long,first,second,long,long")
 }
 
+func TestTriggersGiveWayToATickThatHasWaitedForTheirResource(t *testing.T) {
+	w, busy := newWorldAt(t, "2026-07-01 00:30Z"), newGate(t)
+	config := jobs.Config{Jobs: []jobs.Job{
+		{Name: "hourly", Resource: "ledger", Cron: "@hourly", Work: w.noteTick},
+		{Name: "post", Resource: "ledger", Work: func(context.Context, *jobs.Run) error {
+			busy.pass()
+			return nil
+		}},
+	}}
+	stop, client := w.start(config), w.client(config)
+	first := async(func() (jobs.Result, error) { return client.Trigger(t.Context(), "post", "1") })
+	busy.await()
+	w.setClock("2026-07-01 01:00Z")
+	w.await(`SELECT job FROM jobsafety.tick_queue WHERE namespace = $1 AND waiting_for = 'ledger'`, "hourly")
+	stop() // so that the tick cannot slip in between two triggers
+	busy.open()
+	_, err := first()
+	et.Must(t, err)
+
+	w.Exec(`UPDATE jobsafety.tick_queue SET waiting_since = waiting_since - interval '4 s' WHERE namespace = $1`)
+	_, err = client.Trigger(t.Context(), "post", "2")
+	et.WantError(t, err, jobs.FenceContended)
+
+	w.setClock("2026-07-01 01:01Z") // no replica has come for it
+	_, err = client.Trigger(t.Context(), "post", "2")
+	et.Must(t, err)
+}
+
 func TestAJobForManyTenantsLeavesASlotForAnother(t *testing.T) {
 	w, slow := newWorldAt(t, "2026-07-01 00:30Z"), newGate(t)
 	var began atomic.Int32

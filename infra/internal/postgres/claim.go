@@ -27,9 +27,12 @@ func (s *Store) Claim(ctx context.Context, e engine.Execution, checks []engine.C
 		// The claim may have waited for a commit. Only later statements see what that wrote.
 		b.addChecked(resumeSQL, checks, engine.CheckOnce, engine.CheckCheckpoint).
 			QueryRow(into(&claim.Checkpoint, &claim.Tick, &failures, &claim.EarlierBatches, &claim.Resumed, nil))
-		if e.Declared == "" {
+		switch {
+		case e.Declared == "":
 			b.add(epochSQL).QueryRow(into(&claim.Epoch))
-		} else {
+		case e.Turn == nil:
+			b.add(declarationSQL + `, jobsafety.require('FENCE_CONTENDED', ` + nobodyStarvesSQL + `)`).QueryRow(into(&claim.Epoch, &claim.Declaration, nil))
+		default:
 			b.add(declarationSQL).QueryRow(into(&claim.Epoch, &claim.Declaration))
 		}
 	})
@@ -62,6 +65,11 @@ RETURNING claimed_id, claimed_at`
 
 	declarationSQL = `SELECT (` + epochSQL + `),
        coalesce((SELECT revision FROM ` + knownJobRow + ` AND ` + asDeclaredSQL + `), jobsafety.refuse('` + string(errUndeclared) + `')::int)`
+
+	// A trigger does not queue, so a stream of them could keep the resource from an entry that does. They give way
+	// to one that has waited for 3 seconds, unless no replica has come for it in as long.
+	nobodyStarvesSQL = `(SELECT true FROM jobsafety.tick_queue w WHERE namespace = @namespace AND waiting_for = @resource
+            AND waiting_since < now() - interval '3 s' AND due_at > now() - interval '3 s' ORDER BY waiting_since LIMIT 1) IS NULL`
 
 	// Epochs start at 1, so a namespace without a row commits nothing.
 	epochSQL = `SELECT ` + currentEpochSQL + ` FROM ` + namespaceRow

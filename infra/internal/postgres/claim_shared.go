@@ -148,6 +148,7 @@ var claimTogetherSQL = forEachMember(`WITH ready AS MATERIALIZED (
      AND ` + passesSQL(engine.CheckMembership) + `
      AND ` + passesSQL(engine.CheckRegion) + `
      AND ` + passesSQL(engine.CheckVersion) + `
+     AND (m.stamp IS NOT NULL OR ` + nobodyStarvesSQL + `)
      AND (m.stamp IS NULL OR (SELECT true FROM jobsafety.tick_queue x WHERE ` + entrySQL + ` AND x.stamp = m.stamp FOR UPDATE SKIP LOCKED))),
 claimed AS (
   UPDATE jobsafety.resources r SET ` + claimedSQL + `

@@ -32,6 +32,10 @@ func TestASharedClaimMakesOnlyWhatASingleClaimWouldAndTouchesNoOtherMember(t *te
 		"undeclared":      func(e *engine.Execution) { e.Declared = "another" },
 		"a new resource":  func(e *engine.Execution) { e.Resource = "new" },
 		"entry has moved": func(e *engine.Execution) { e.Turn = &engine.Turn{Entry: engine.Entry{Stamp: strings.Repeat("0", 32)}} },
+		"a tick waits": func(e *engine.Execution) {
+			w.Exec(`INSERT INTO jobsafety.tick_queue (namespace, job, tenant, request, due_at, waiting_for, waiting_since)
+VALUES ($1, 'waiter', '', '', 'infinity', $2, '-infinity')`, e.Resource)
+		},
 		"a takeover": func(e *engine.Execution) {
 			_, err := w.TryClaim(*e)
 			et.Must(t, err)
