@@ -37,10 +37,14 @@ type judgement struct {
 
 // judge compares a result. interrupted says that a worker may have stopped halfway.
 func (s standard) judge(got result, interrupted bool) judgement {
-	got = s.withoutIdleTimestamps(got)
+	got = s.withoutIdleTimestamps(got, rewriteColumn.MatchString)
 	j := judgement{got: got, expected: slices.MinFunc(s.right, func(a, b result) int { return len(got.differing(a)) - len(got.differing(b)) })}
 	switch neverRan := slices.ContainsFunc(s.partial, got.equal); {
 	case got.equal(j.expected), s.acceptLost && (neverRan || interrupted && s.fallsShort(got)):
+	case slices.ContainsFunc(s.right, s.withoutIdleTimestamps(got, func(string) bool { return true }).equal):
+		j.grade = unsure
+		j.doubt = fmt.Sprintf("A timestamp in %s was set that stays NULL when nothing goes wrong. If it only notes a retry, leave it out of observe. "+
+			"If it is part of the result, observe whether it IS NULL.", strings.Join(sourcesOf(got.differing(j.expected)), ", "))
 	case s.interleaves(got):
 		j.grade = unsure
 		j.doubt = fmt.Sprintf("The result in %s depends on the order of the ticks, and came out as it may when they take turns, item by item. "+
@@ -56,14 +60,16 @@ func (s standard) judge(got result, interrupted bool) judgement {
 	return j
 }
 
-// withoutIdleTimestamps empties each timestamp that is always NULL when nothing goes wrong,
-// such as an updated_at that only the second attempt of an upsert sets.
-func (s standard) withoutIdleTimestamps(got result) result {
+// rewriteColumn names a timestamp that the second attempt of an upsert may set. Another, such as suspended_at, may be the damage itself.
+var rewriteColumn = regexp.MustCompile(`(?i)^(?:last_?|date_?)?(?:updated?|modified)(?:_?(?:at|on|time|date))?$`)
+
+// withoutIdleTimestamps empties each chosen timestamp that is always NULL when nothing goes wrong.
+func (s standard) withoutIdleTimestamps(got result, chosen func(column string) bool) result {
 	idle := map[fieldID]bool{}
 	for _, r := range slices.Concat(s.right, s.partial) {
 		for l, e := range r {
 			for _, f := range e.fields {
-				if id := (fieldID{l.source, f.name}); f.timestamp {
+				if id := (fieldID{l.source, f.name}); f.timestamp && chosen(f.name) {
 					was, seen := idle[id]
 					idle[id] = f.value == Null && (was || !seen)
 				}

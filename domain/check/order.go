@@ -14,6 +14,9 @@ func (s standard) interleaves(got result) bool {
 	for _, source := range slices.Concat(sourcesOf(got.differing(s.right[0])), sourcesOf(got.differing(s.right[1]))) {
 		part := func(r result) result { return r.only(func(each string) bool { return each == source }) }
 		rows, both := part(got), orders{part(s.right[0]), part(s.right[1])}
+		if rows.equal(both.one) || rows.equal(both.other) { // each source may have seen the ticks in an order of its own
+			continue
+		}
 		// Within a source of one row, there are no customers to interleave.
 		if both.one.equal(both.other) || max(both.one.size(), both.other.size()) < 2 || both.exceededBy(rows) {
 			return false

@@ -48,6 +48,16 @@ func TestRules(t *testing.T) {
 			"observe: SELECT * FROM days", "CREATE TABLE days (day text PRIMARY KEY, updated_at timestamptz)",
 			"INSERT INTO days VALUES ('$TICK') ON CONFLICT (day) DO UPDATE SET updated_at = now()", "crash/same", "HELD",
 		},
+		"another timestamp may be the damage": {
+			"observe: SELECT * FROM days", "CREATE TABLE days (day text PRIMARY KEY, refunded_at timestamptz)",
+			"INSERT INTO days VALUES ('$TICK') ON CONFLICT (day) DO UPDATE SET refunded_at = now()", "crash/same", "INCONCLUSIVE…timestamp in days…IS NULL",
+		},
+		"tables may see the ticks in different orders": {
+			"observe: [SELECT * FROM summary, SELECT * FROM export]", tables + "CREATE TABLE export AS SELECT 0 AS n",
+			strings.Replace(addOnce, "total + 1", "right('$TICK', 2)::int", 1) +
+				"WITH new AS (INSERT INTO done VALUES ('export $TICK') ON CONFLICT DO NOTHING RETURNING 1) UPDATE export SET n = right('$TICK', 2)::int FROM new",
+			"crash/different", "INCONCLUSIVE…depends on the order",
+		},
 		"a sum of floats may be taken in any order": {
 			total, "CREATE TABLE done (item text PRIMARY KEY); CREATE TABLE summary (total float8); INSERT INTO summary VALUES (0.1)",
 			"WITH new AS (INSERT INTO done VALUES ('a$TICK') ON CONFLICT DO NOTHING RETURNING 1) UPDATE summary SET total = total + 0.1 FROM new\n" +
