@@ -110,7 +110,11 @@ func (l Leases) run(ctx context.Context, s script, lease engine.Lease, refused e
 	for _, number := range numbers {
 		args = append(args, number)
 	}
-	reply, err := l.send(ctx, call{s, []invocation{{keys, args}}})
+	c := call{script: s, leases: []invocation{{keys, args}}}
+	if s.name == leadScript.name || s.name == acquireScript.name {
+		c.left = ctx.Err
+	}
+	reply, err := l.send(ctx, c)
 	if errors.Is(err, redis.Nil) {
 		return "", refused
 	}

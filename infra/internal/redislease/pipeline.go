@@ -2,16 +2,21 @@ package redislease
 
 import (
 	"context"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/jobsafety/jobsafety/infra/internal/coalesce"
 )
 
+// giveBackLimit bounds a release that nobody waits for.
+const giveBackLimit = 5 * time.Second
+
 // call is one script, run on each of one or more leases. Its reply is that of the last.
 type call struct {
 	script script
 	leases []invocation
+	left   func() error // of a call that takes a lease: why its caller no longer waits
 }
 
 type invocation struct {
@@ -33,6 +38,7 @@ func (l Leases) send(ctx context.Context, c call) (string, error) {
 
 func (l Leases) sendAlone(ctx context.Context, c call) (string, error) {
 	return l.await(ctx, c.script, func() (string, error) {
+		defer l.giveBack(ctx, c)
 		if len(c.leases) == 1 {
 			return c.script.Run(ctx, l.Client, c.leases[0].keys, c.leases[0].args...).Text()
 		}
@@ -55,6 +61,7 @@ func (l Leases) sendTogether(ctx context.Context, calls []call) []coalesce.Resul
 	}
 	_, err := l.await(ctx, calls[0].script, func() (string, error) {
 		_, _ = pipeline.Exec(ctx) // each command has its own error
+		l.giveBack(ctx, calls...)
 		return "", nil
 	})
 	if err != nil {
@@ -70,4 +77,19 @@ func (l Leases) sendTogether(ctx context.Context, calls []call) []coalesce.Resul
 		}
 	}
 	return results
+}
+
+// giveBack releases the leases that were taken for callers who have left. Their own
+// releases may have reached Redis first, and the leases would then stay for a whole TTL.
+func (l Leases) giveBack(ctx context.Context, calls ...call) {
+	for _, c := range calls {
+		if c.left == nil || c.left() == nil {
+			continue
+		}
+		go func() {
+			ctx, done := context.WithTimeout(context.WithoutCancel(ctx), giveBackLimit)
+			defer done()
+			releaseScript.Run(ctx, l.Client, c.leases[0].keys[:1], c.leases[0].args[0])
+		}()
+	}
 }
