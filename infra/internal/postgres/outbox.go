@@ -56,8 +56,8 @@ func (o *Outbox) Exchange(ctx context.Context, reports []engine.Report, want eng
 	// It is durable, because a forgotten reservation would make a sent effect look fresh.
 	err := o.store.transact(ctx, durable+byKey, o.args(), func(b *batch) {
 		b.settle(reports, &stored)
-		b.noteCalls(reports)
 		b.unpark(reports)
+		b.noteCalls(reports) // entries are locked before their provider, here as in reserve
 		if next != nil {
 			b.reserve(next, want, &reserved)
 		}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
@@ -68,6 +69,30 @@ func TestEffectsWithAnOrderingKeyGoOldestFirst(t *testing.T) {
 
 	et.Must(t, w.Store.Operator(w.Pool).AbandonEffect(t.Context(), postgres.SeenEffect{ID: first.ID()}))
 	claimEffect(t, w, "42")
+}
+
+// A relay that probes locks the entries that it parks, and then its provider's row. Another must not take them the other way round.
+func TestAnExchangeThatWaitsForAnEntryDoesNotHoldItsProvider(t *testing.T) {
+	first, second := et.Effect("41"), et.Effect("42")
+	first.OrderingKey, second.OrderingKey = "account", "account"
+	w := withEffects(t, et.Effect("free"), first, second)
+	lost := engine.Report{Attempt: claimEffect(t, w, "free"), Outcome: engine.Outcome{State: engine.EffectUnknown, Call: engine.CallLost, RetryIn: time.Hour}}
+	ended := engine.Report{Attempt: claimEffect(t, w, "41"), Outcome: confirmed}
+	w.Report(lost.Attempt, lost.Outcome) // so that the provider has a row
+
+	prober := w.Begin()
+	lock := func(sql string) {
+		_, err := prober.Exec(t.Context(), sql, w.Store.Namespace)
+		et.Must(t, err)
+	}
+	lock(`SELECT FROM jobsafety.effect_queue WHERE namespace = $1 AND attempts = 0 FOR NO KEY UPDATE`)
+	exchange := w.Blocked(func() error {
+		_, err := w.Store.Outbox(et.Provider).Exchange(t.Context(), []engine.Report{lost, ended}, engine.Reservation{})
+		return err
+	})
+	lock(`SELECT FROM jobsafety.provider_waits WHERE namespace = $1 FOR NO KEY UPDATE NOWAIT`)
+	et.Must(t, prober.Rollback(t.Context()))
+	et.Must(t, exchange())
 }
 
 func TestEffectEnqueuedAgainIsNotSentAgain(t *testing.T) {
