@@ -19,6 +19,7 @@ func TestMistakesNameTheirLineAndWhatIsValid(t *testing.T) {
 		"command: run":                 "schema is missing",
 		"command: [a, b]\nsetup: x":    "line 1: command must be a shell command",
 		"setup: x\ncommand: echo a: b": "line 2: mapping values are not allowed",
+		"command: echo a: b\nsetup: x": "line 1: mapping values are not allowed",
 		start + "command: again":       `line 3: "command" is already on line 1`,
 		start + "Observe: x":           `line 3: unknown key "Observe"; valid: command, schema`,
 		start + "observe:":             "line 3: observe must be a query, or a list",

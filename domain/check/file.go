@@ -97,7 +97,7 @@ func parseMapping(text []byte) (*yaml.Node, error) {
 	case errors.Is(err, io.EOF):
 		return nil, input.Error("the file is empty; jobsafety check --init writes one to start from")
 	case err != nil:
-		return nil, input.Errorf(`%v. A value that holds ": " or starts with a quote must be quoted as a whole, or follow a |`, err)
+		return nil, input.Errorf(`%s. A value that holds ": " or starts with a quote must be quoted as a whole, or follow a |`, withLine(err, text))
 	case document.Content[0].Kind != yaml.MappingNode:
 		return nil, input.Errorf("line %d: expected lines of key: value; the keys are %s", document.Content[0].Line, validKeys)
 	}
@@ -105,6 +105,16 @@ func parseMapping(text []byte) (*yaml.Node, error) {
 		return nil, input.Error("the file goes on after ---; one file describes one job")
 	}
 	return document.Content[0], nil
+}
+
+// withLine gives an error on the first line its number, which the YAML library leaves out.
+func withLine(err error, text []byte) string {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	shifted := yaml.Unmarshal(append([]byte("\n"), text...), new(yaml.Node))
+	if !strings.HasPrefix(message, "line ") && shifted != nil && strings.HasPrefix(shifted.Error(), "yaml: line ") {
+		return "line 1: " + message
+	}
+	return message
 }
 
 func (f *File) set(key string, value *yaml.Node) (err error) {
