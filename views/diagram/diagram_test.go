@@ -76,6 +76,15 @@ func TestRecordingsShareAPageAndKeepTextAsText(t *testing.T) {
 	}
 }
 
+func TestARunThatHasEndedKeepsShowingItsLastState(t *testing.T) {
+	b := sample()
+	b.Sides[1].Steps = append(b.Sides[1].Steps, trace.Step{Caption: "retry", Played: true})
+	card := render(t, Recording("r", b)).Find("#r-step-3 .card").First()
+	if !strings.Contains(card.Text(), "It ended at step 2") || card.Find(".facts").Length() != 1 {
+		t.Errorf("the card reads %q", card.Text())
+	}
+}
+
 func TestNoTextOfTheSVGOverlapsAnotherOrABarOrTheEdge(t *testing.T) {
 	e := newSVGExport("Title", sample())
 	type box struct {
