@@ -66,10 +66,7 @@ func (l Lane) cause(job Job, now time.Time) Diagnosis {
 	mine := claim != nil && claim.Owner == l.Owner
 	switch {
 	case mine && !l.Lease.Lapsed() && (l.Lease.Known || job.Runners > 0):
-		return Diagnosis{
-			Label: "Running", Why: fmt.Sprintf("It began on %s %s.", claim.replica(), Relative(claim.At, now)),
-			Advice: "Nothing, if it usually takes this long. Its Timeout ends it otherwise.", See: Link{To: ToExecution, Subject: claim.Owner},
-		}
+		return l.running(job, *claim, now)
 	case job.Paused && l.Request == "":
 		return Diagnosis{
 			Label: "Paused", Trouble: l.Key != "", Why: "The job is paused.", Advice: "Resume the job to finish this tick.",
@@ -117,6 +114,19 @@ func (l Lane) cause(job Job, now time.Time) Diagnosis {
 		Label: "Due", Why: "No replica has taken it yet.", See: Link{To: ToReplicas},
 		Advice: "See what the replicas are running. If all their slots are busy, raise MaxJobs or add a replica.",
 	}
+}
+
+// running tells a tick that takes long from one that began late.
+func (l Lane) running(job Job, claim Claim, now time.Time) Diagnosis {
+	d := Diagnosis{
+		Label: "Running", Why: fmt.Sprintf("It began on %s %s.", claim.replica(), Relative(claim.At, now)),
+		Advice: "Nothing, if it usually takes this long. Its Timeout ends it otherwise.", See: Link{To: ToExecution, Subject: claim.Owner},
+	}
+	if l.Request == "" && l.Failures+l.Takeovers == 0 && l.Late(job, claim.At) && now.Sub(claim.At) <= OverdueAfter {
+		d.Why += " It was late by then, as after a pause, an outage or slow ticks before it."
+		d.Advice = "Nothing, if the delay shrinks: the job is catching up. If it grows, make the job faster or its schedule sparser."
+	}
+	return d
 }
 
 func (l Lane) failures(job Job) string {

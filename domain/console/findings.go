@@ -93,7 +93,7 @@ func (f Fleet) findings(now time.Time) (findings []Finding) {
 		}
 		findings = append(findings, Finding{ID: "silent", What: Plural(len(silent), "replica") + " went silent", Diagnosis: Diagnosis{
 			Why:    "Last heartbeat: " + strings.Join(names, ", ") + ".",
-			Advice: "Find out whether it died, froze or lost PostgreSQL. Any other replica with its jobs takes them over.", See: Link{To: ToReplicas},
+			Advice: "Find out whether each died, froze or lost PostgreSQL. Any other replica with the same jobs takes them over.", See: Link{To: ToReplicas},
 		}})
 	}
 	return findings
