@@ -135,7 +135,7 @@ func TestPauseStopsTicksUntilResume(t *testing.T) {
 	if ran := d.Pulses.Load() - paused; ran > 1 { // one may have begun
 		t.Errorf("%d ticks ran during the pause", ran)
 	}
-	back := d.ask("pause", "pulse", "").expectText("#problem", "already paused").expectText("#last-change", "otto made the change “Pause”")
+	back := d.ask("pause", "pulse", "").expectText("#problem", "already paused").expectText("#last-change", "“Pause”, by otto")
 	if strings.Contains(back.body, "Nothing was changed") {
 		t.Error("the browser's Back denies a change that was made")
 	}

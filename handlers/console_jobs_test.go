@@ -86,12 +86,15 @@ func TestMissedTicksAreShownAndRunOnceFromTheCalendar(t *testing.T) {
 	d.open("").expectText("#findings", "5 missed")
 	d.askToRun("close-day", "acme", daysAgo(2), daysAgo(2)).expectText("#problem", "Nothing is left to run")
 	d.askToRun("close-day", "acme", daysAgo(4), daysAgo(0)).expectText("#consequence", "3 of the 5").expectText("#warning", "1 tick from before")
+	d.askToRun("close-day", "", daysAgo(4), daysAgo(0)).expectText("#warning", "2 ticks from before")
+	d.askToRun("close-day", "", daysAgo(900), daysAgo(0)).expectText("#warning", "too many to look up")
 
-	d.confirm(fillIn(d.askToRun("close-day", "", daysAgo(3), daysAgo(-5)).expectText("h1", "the 4 ticks", "every active tenant (2)")))
+	all := d.askToRun("close-day", "", daysAgo(3), daysAgo(-5)).expectText("h1", "the 4 ticks", "every active tenant (2)")
+	d.confirm(fillIn(all.expectText("#consequence", "5 of the tenants' 8 ticks").expectCount("#warning", 0)))
 	d.await("#all-well", "Nothing is late", "")
 	d.awaitMark("close-day", "", daysAgo(1), "2 committed")
 	d.open("/job", "name", "close-day").expectCount("#losses", 0)
-	d.submit(fillIn(d.askToRun("close-day", "", daysAgo(3), daysAgo(0)))).expect(http.StatusConflict).expectText("#problem", "Nothing is left to run")
+	d.askToRun("close-day", "", daysAgo(3), daysAgo(0)).expectText("#problem", "Nothing is left to run")
 	mu.Lock()
 	defer mu.Unlock()
 	for tenant, days := range map[string][]int{"acme": {0, 2, 3, 1}, "globex": {0, 3, 2, 1}} {

@@ -35,6 +35,7 @@ func TestAHeldProviderIsNotCalledUntilItIsReleased(t *testing.T) {
 	d.Await(d.Enqueue("mail", "letter", ""), engine.EffectConfirmed)
 	d.open("/effect", "id", charge).expectText("#facts", "PENDING", "which is held")
 	expectEqual(t, "calls during the hold", d.Bank.Sends.Load(), 0)
+	d.askForAll("resend", "state", "OPEN").expectText("#consequence", "“bank” is held")
 
 	page := d.open("").expectText("#findings", "bank is held, with 1 effect open")
 	d.confirm(fillIn(d.follow(page, `#findings [data-action="release"]`)))

@@ -186,5 +186,18 @@ func (p *Proposal) forManyEffects(ctx context.Context, r Reader) error {
 	if p.Warning != "" && action != Reassign {
 		p.warn(fmt.Sprintf("%d of them may have been applied.", chosen.InDoubt))
 	}
-	return nil
+	if action == MarkApplied || action == Abandon {
+		return nil
+	}
+	return p.noteHeldProviders(ctx, r)
+}
+
+func (p *Proposal) noteHeldProviders(ctx context.Context, r Reader) error {
+	providers, err := r.Providers(ctx)
+	for _, provider := range providers {
+		if provider.HeldAt != nil && (p.Subject == "" || p.Subject == provider.Name) {
+			p.Consequence += fmt.Sprintf(" “%s” is held, and is not called until it is released.", provider.Name)
+		}
+	}
+	return err
 }

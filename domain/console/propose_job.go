@@ -166,11 +166,17 @@ func (p *Proposal) forTicks(ctx context.Context, r Reader) (err error) {
 	p.Question, p.Detail = fmt.Sprintf("Run “%s”: %s?", job.Name, what), what
 	p.Consequence = "Replicas run each with its own time as the tick, oldest first, with the job's retries, and even during a pause. " +
 		"A tick commits at most once: one that has committed or is queued is left out, and one that was given up resumes from its checkpoint."
+	tenants := []string{p.Value}
 	if job.PerTenant && p.Value == "" {
-		p.warn("This also runs ticks from before the job or a tenant was added, which were never due.")
-		return nil
+		if lanes*len(p.Ticks) > calendarReads {
+			p.warn("These are too many to look up. Any from before the job, its schedule or a tenant was added run too, though they were never due.")
+			return nil
+		}
+		if tenants, err = r.TenantsToShow(ctx, job, first, last, lanes); err != nil {
+			return err
+		}
 	}
-	ticks, err := r.Ticks(ctx, job, []string{p.Value}, p.Ticks)
+	ticks, err := r.Ticks(ctx, job, tenants, p.Ticks)
 	if err != nil {
 		return err
 	}
@@ -190,7 +196,9 @@ func (p *Proposal) countRunnable(ticks []Tick, now time.Time) error {
 	if runnable == 0 {
 		return ErrAllQueued
 	}
-	if len(ticks) > 1 {
+	if len(ticks) > len(p.Ticks) {
+		p.Consequence += fmt.Sprintf(" As of now, %d of the tenants' %d ticks will run.", runnable, len(ticks))
+	} else if len(ticks) > 1 {
 		p.Consequence += fmt.Sprintf(" As of now, %d of the %d will run.", runnable, len(ticks))
 	}
 	if neverDue > 0 {
