@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 )
 
@@ -11,6 +12,9 @@ const (
 	claimLimit = 30 * time.Second
 	// cleanupLimit bounds each call that must go on after the job's context has ended.
 	cleanupLimit = 5 * time.Second
+	// giveWayFor is how long requests from outside the queue leave a resource's lease alone, once the store has
+	// refused one for an entry that waits. If each took the lease to find that out, the entry would never get it.
+	giveWayFor = 500 * time.Millisecond
 )
 
 // Work is a job's code. It may run more than once for a key; its commit lands at most once.
@@ -25,6 +29,8 @@ type Coordinator[Tx any] struct {
 	Health   *Health // optional
 	// RecordContention stores executions that found a lease taken too. That costs each loser a durable write.
 	RecordContention bool
+
+	givingWay sync.Map // its keys are resources
 }
 
 // Execute makes one attempt at request. Unless the execution committed, the
@@ -37,8 +43,15 @@ func (c *Coordinator[Tx]) Execute(ctx context.Context, request Request, work Wor
 
 // executeAndHold is Execute, but keeps the leases until release is called.
 func (c *Coordinator[Tx]) executeAndHold(ctx context.Context, request Request, work Work[Tx]) (e Execution, release func(), err error) {
+	if _, waitedFor := c.givingWay.Load(request.Resource); waitedFor && request.Turn == nil {
+		return Execution{Request: request, State: Skipped, Reason: FenceContended}, func() {}, &endError{FenceContended}
+	}
 	ctx, held := keepLeases(ctx, c.Leases, c.Health)
 	e, err = c.execute(ctx, held, request, work)
+	if e.Reason == FenceContended && e.Token != 0 && request.Turn == nil { // it had the lease, so the store refused it
+		c.givingWay.Store(request.Resource, true)
+		time.AfterFunc(giveWayFor, func() { c.givingWay.Delete(request.Resource) })
+	}
 	return e, func() { held.release(ctx) }, err
 }
 

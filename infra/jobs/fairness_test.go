@@ -11,6 +11,7 @@ import (
 
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/jobs"
+	"github.com/jobsafety/jobsafety/infra/servertest"
 )
 
 func TestTheJobThatHasWaitedLongestGetsTheResourceNext(t *testing.T) {
@@ -60,10 +61,17 @@ func TestTriggersGiveWayToATickThatHasWaitedForTheirResource(t *testing.T) {
 	w.Exec(`UPDATE jobsafety.tick_queue SET waiting_since = waiting_since - interval '4 s' WHERE namespace = $1`)
 	_, err = client.Trigger(t.Context(), "post", "2")
 	et.WantError(t, err, jobs.FenceContended)
+	servertest.Eventually(t, "a trigger that leaves the lease to the tick", func() bool {
+		result, err := client.Trigger(t.Context(), "post", "2")
+		et.WantError(t, err, jobs.FenceContended)
+		return result.Token == 0
+	})
 
 	w.setClock("2026-07-01 01:01Z") // no replica has come for it
-	_, err = client.Trigger(t.Context(), "post", "2")
-	et.Must(t, err)
+	servertest.Eventually(t, "a trigger to commit", func() bool {
+		_, err := client.Trigger(t.Context(), "post", "2")
+		return err == nil
+	})
 }
 
 func TestAJobForManyTenantsLeavesASlotForAnother(t *testing.T) {
