@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -99,6 +101,38 @@ func TestPlansMadeEarlyDoNotReadWhatComesLater(t *testing.T) {
 				`SELECT idx_scan >= 10 FROM pg_stat_user_indexes WHERE indexrelname = 'effect_queue_pkey' AND $1 <> ''`), true)
 		})
 	}
+}
+
+func TestTriggersThatFindTheirResourceTakenCostPostgreSQLNothing(t *testing.T) {
+	t.Parallel()
+	w, busy := et.Metered(t), newGate(t)
+	wait := func(context.Context, *jobs.Run) error {
+		busy.pass()
+		return nil
+	}
+	client, err := jobs.New(w.Pool, w.Redis, jobs.Config{Namespace: w.Store.Namespace, LeaseTTL: time.Hour, Jobs: []jobs.Job{
+		{Name: "0", Resource: "ledger", Work: wait}, {Name: "1", Resource: "ledger", Work: wait},
+	}})
+	et.Must(t, err)
+	winner := async(func() (jobs.Result, error) { return client.Trigger(t.Context(), "0", "winner") })
+	busy.await()
+	for _, size := range []int{20, 200} {
+		et.Want(t, "the losers' cost", w.Measure(func() {
+			var losers sync.WaitGroup
+			for i := range size {
+				losers.Go(func() {
+					_, err := client.Trigger(t.Context(), strconv.Itoa(i%2), strconv.Itoa(i))
+					if !errors.Is(err, jobs.LeaderContended) && !errors.Is(err, jobs.FenceContended) {
+						t.Errorf("a loser got %v", err)
+					}
+				})
+			}
+			losers.Wait()
+		}), et.Cost{})
+	}
+	busy.open()
+	_, err = winner()
+	et.Must(t, err)
 }
 
 // sink applies everything.

@@ -51,6 +51,18 @@ SELECT $1, 'job', '', $2 || gen_random_uuid(), now(), 'COMMITTED', now() + $3::t
 				et.Must(t, w.Store.Prune(t.Context(), time.Hour))
 			}
 		},
+		"a trigger among entries that wait": func(t *testing.T, w *et.World, size int) func() {
+			w.Exec(`INSERT INTO jobsafety.tick_queue (namespace, job, tenant, request, due_at, waiting_for, waiting_since)
+SELECT $1, 'waiter', n, '', now(), 'waiter:' || n, '-infinity' FROM generate_series(1, $2::int) n`, size)
+			store, token := postgres.DeclaringStore{Store: w.Store, Release: postgres.ReleaseOf(daily(true, "post"))}, engine.Token(0)
+			return func() {
+				token++
+				e := et.Execution(strconv.Itoa(int(token)), token)
+				e.Job, e.Declared = "post", "post"
+				_, err := store.Claim(t.Context(), e, e.ClaimChecks())
+				et.Must(t, err)
+			}
+		},
 		"a heartbeat among idle resources": func(t *testing.T, w *et.World, size int) func() {
 			w.Exec(`INSERT INTO jobsafety.resources (namespace, conflict_key, claimed_token) SELECT $1, generate_series(1, $2::int), 1`, size)
 			r := join(t, w)
@@ -74,6 +86,39 @@ SELECT $1, 'job', '', $2 || gen_random_uuid(), now(), 'COMMITTED', now() + $3::t
 			}
 			if small, large := costs[0], costs[1]; small.Buffers == 0 || large.Read > 2*small.Read+20 || large.Buffers > 2*small.Buffers+20 {
 				t.Errorf("it costs %+v, and at ten times the size %+v", small, large)
+			}
+		})
+	}
+}
+
+func TestABatchOfPlanningCostsTheSameHoweverMuchIsLeft(t *testing.T) {
+	t.Parallel()
+	metered := et.Metered(t)
+	for name, leaveUnplanned := range map[string]func(w *et.World, tenants int){
+		"new tenants": addTenants,
+		"new jobs": func(w *et.World, tenants int) {
+			addTenants(w, tenants)
+			_, err := w.Pool.Exec(t.Context(), `TRUNCATE jobsafety.tenant_changes`)
+			et.Must(t, err)
+			w.Exec(`UPDATE jobsafety.jobs SET unplanned_from = '' WHERE namespace = $1`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var costs []et.Cost
+			for _, tenants := range []int{2100, 21000} { // more than a batch
+				_, err := metered.Pool.Exec(t.Context(), `TRUNCATE jobsafety.tick_queue, jobsafety.tenants, jobsafety.tenant_changes`)
+				et.Must(t, err)
+				w := metered.InNewNamespace()
+				join(t, w, daily(true, "a", "b")...)
+				leaveUnplanned(w, tenants)
+				costs = append(costs, w.Measure(func() {
+					_, err := w.Store.Plan(t.Context())
+					et.Must(t, err)
+				}))
+			}
+			t.Logf("%+v", costs)
+			if small, large := costs[0], costs[1]; small.Written == 0 || large.Written != small.Written || large.Read > 2*small.Read || large.Buffers > 2*small.Buffers {
+				t.Errorf("it costs %+v, and with ten times the tenants %+v", small, large)
 			}
 		})
 	}
