@@ -17,26 +17,44 @@ func Verdict(r lab.Run) trace.Verdict { return verdict(r, r.Judge()) }
 
 func verdict(r lab.Run, judgement lab.Judgement) trace.Verdict {
 	v := trace.Verdict{Result: trace.Result(judgement.Verdict), Final: r.Finished()}
-	v.Figures = append(valueFigures(r, judgement), effectFigures(r, judgement)...)
-	v.Figures = append(v.Figures, trace.Figure{Name: "Last accepted fence", Got: Fences(r)})
+	v.Figures = append(results(r, judgement), trace.Figure{Name: "Last accepted fence", Got: Fences(r)})
 	for _, violation := range judgement.Violations {
 		v.Findings = append(v.Findings, trace.Finding{
 			Rule: string(violation.Invariant), Explanation: Explanation(r, violation), Step: violation.Cause.Step, Steps: violation.Steps,
 		})
 	}
+	if judgement.Verdict != invariant.Held {
+		v.Summary = harm(r, judgement)
+	}
+	return v
+}
+
+// harm says what the broken rules did to the result.
+func harm(r lab.Run, judgement lab.Judgement) string {
+	if isWrong(results(r, judgement)) {
+		return "A rule was broken, and it did damage."
+	}
+	for _, violation := range judgement.Violations {
+		if then := r.Until(violation.Cause.Step); isWrong(results(then, then.Judge())) {
+			return fmt.Sprintf("A rule was broken, and the result was wrong after step %d. It has since become the expected one.", violation.Cause.Step)
+		}
+	}
 	blocksWork := func(v invariant.Violation) bool {
 		return v.Invariant == invariant.NoLockOut || v.Invariant == invariant.Progress
 	}
-	switch {
-	case judgement.Verdict == invariant.Held:
-	case slices.ContainsFunc(v.Figures, func(f trace.Figure) bool { return f.Wrong }):
-		v.Summary = "A rule was broken, and it did damage."
-	case slices.ContainsFunc(judgement.Violations, blocksWork):
-		v.Summary = "A rule was broken. No data was harmed, but work that should have been done was not."
-	default:
-		v.Summary = "A rule was broken, but no data was harmed: the result is the expected one."
+	if slices.ContainsFunc(judgement.Violations, blocksWork) {
+		return "A rule was broken. No data was harmed, but work that should have been done was not."
 	}
-	return v
+	return "A rule was broken, but no data was harmed: the result is the expected one."
+}
+
+// results compares each stored value and each effect with what was expected.
+func results(r lab.Run, judgement lab.Judgement) []trace.Figure {
+	return append(valueFigures(r, judgement), effectFigures(r, judgement)...)
+}
+
+func isWrong(figures []trace.Figure) bool {
+	return slices.ContainsFunc(figures, func(f trace.Figure) bool { return f.Wrong })
 }
 
 // Explanation says how a rule was broken. It spells out a worker with a one-letter name, since "A read" looks like an article and a noun.
