@@ -188,3 +188,23 @@ func TestTheStepperExplainsItsWords(t *testing.T) {
 		expectText(".reading-aid", "two locks", "Expected is", "stores its own token").expectText(".why", "Worker A read at step 2").
 		expectText(".words", "STALE_FENCE", "a newer worker has claimed", "epoch").expectCount(`.words a[href="/glossary#lease"]`, 1)
 }
+
+func TestWhyQuotesTheTokenComparisonThatLetAStaleWriteThrough(t *testing.T) {
+	t.Parallel()
+	start(t, gateOpen).visitor().get("/unsafe/flow/OWNER_TOKEN_AS_FENCE?step=8").
+		expectText(".why", "passed: 34835 > 25407 is true", "my token and owner")
+}
+
+func TestWhySaysSoIfTheSidesDifferAndNoRuleIsBroken(t *testing.T) {
+	t.Parallel()
+	start(t, gateOpen).visitor().get("/unsafe/flow/EFFECT_IN_WORK?without=fence&step=7").
+		expectText(".why", "diverge at step 6", "broken no rule up to step 7")
+}
+
+func TestDamageThatWasOverwrittenIsNotCalledHarmless(t *testing.T) {
+	t.Parallel()
+	v := start(t, gateOpen).visitor()
+	const run = "/unsafe/flow/COUNTER_LOSS?without=fence&step="
+	v.get(run+"7").expectText("#unsafe .summary", "did damage")
+	v.get(run+"11").expectText("#unsafe .summary", "wrong after step 7", "since become the expected one")
+}

@@ -8,10 +8,10 @@ import (
 var questions = map[engine.Check]string{
 	engine.CheckFence:      "incoming token > last accepted fence",
 	engine.CheckNewest:     "incoming token > claimed token",
-	engine.CheckClaimant:   "mine = the current claim",
+	engine.CheckClaimant:   "my token and owner = the claim's",
 	engine.CheckOnce:       "the tick is still open",
-	engine.CheckMembership: "my membership = the current one",
-	engine.CheckRegion:     "my region = the write home",
+	engine.CheckMembership: "the tenant's status and revision are unchanged",
+	engine.CheckRegion:     "my region and epoch = the write home's",
 	engine.CheckVersion:    "minimum writer ≤ my version ≤ checkpoint schema",
 	engine.CheckCheckpoint: "the checkpoint's schema ≤ my version",
 	engine.CheckEpoch:      "epoch at my claim = namespace epoch",

@@ -83,7 +83,8 @@ type Divergence struct {
 	Step         int
 	Safe, Unsafe string               // what each side did
 	Safeguards   []scenario.Safeguard // the missing ones that made the difference
-	Unheeded     []lab.Comparison     // what was false under UNSAFE, and went unchecked
+	Unchecked    *lab.Comparison      // the first that was false under UNSAFE, and was left out; or nil
+	PassedFence  *lab.Comparison      // the token comparison that UNSAFE passed although its claim was gone; or nil
 	Result       string
 	Violation    *invariant.Violation // the first rule that UNSAFE has broken, at this step or later; or nil
 }
@@ -95,9 +96,10 @@ func (d Diff) Divergence() *Divergence {
 		return nil
 	}
 	found := &Divergence{Step: step, Safe: storyWithOutbox(d.Safe, step), Unsafe: storyWithOutbox(d.Unsafe, step), Result: d.difference(step)}
-	found.Unheeded = slices.DeleteFunc(slices.Clone(d.Unsafe.Steps[step].Comparisons), func(c lab.Comparison) bool {
-		return c.Holds || c.Enforced
-	})
+	found.Unchecked = firstComparison(d.Unsafe.Steps[step], func(c lab.Comparison) bool { return !c.Holds && !c.Enforced })
+	if found.Unchecked != nil && found.Unchecked.Check == engine.CheckClaimant {
+		found.PassedFence = firstComparison(d.Unsafe.Steps[step], func(c lab.Comparison) bool { return c.IsFence() && c.Holds && c.Enforced })
+	}
 	for earlier := step; earlier > 0 && len(found.Safeguards) == 0; earlier-- { // a difference may show some steps after its cause
 		found.Safeguards = d.Unsafe.Steps[earlier].Naive
 	}
@@ -106,6 +108,13 @@ func (d Diff) Divergence() *Divergence {
 		found.Violation = &first
 	}
 	return found
+}
+
+func firstComparison(step lab.Step, matches func(lab.Comparison) bool) *lab.Comparison {
+	if i := slices.IndexFunc(step.Comparisons, matches); i >= 0 {
+		return &step.Comparisons[i]
+	}
+	return nil
 }
 
 // storyWithOutbox adds what the diagram leaves out: whether a commit carried an effect.

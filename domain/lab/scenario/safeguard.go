@@ -54,7 +54,7 @@ var descriptions = []Description{
 		"The transaction rereads the minimum writer and the checkpoint schema.",
 		"A worker of any version may write."},
 	{OperationID, "a new id for each attempt",
-		"An effect keeps one operation id, and an unknown outcome is looked up under it.",
+		"An effect keeps one operation id, under which an unknown outcome is looked up if the provider can be asked.",
 		"Nothing is looked up, and the retry goes out under a new id."},
 	{OrderedToken, "the owner serves as token",
 		"Tokens come from a counter, so a later lease always has a higher one.",

@@ -43,6 +43,9 @@ func TestTheCurrentStepStaysInView(t *testing.T) {
 		evaluate[bool](b, `document.querySelector("#choose-run-B").click(), true`)
 		b.awaitStep(8)
 		b.expectInView(".row.current, #your-move")
+
+		b.open(overrun + "?step=1&moves=run+A") // the sides agree, which changes a button's label
+		b.expect(`document.querySelector("#previous").getBoundingClientRect().top >= document.querySelector("#restart").getBoundingClientRect().top - 2`)
 	}
 }
 
