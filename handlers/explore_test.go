@@ -74,3 +74,9 @@ func TestTheNoteOnAnotherSearchEndsWithIt(t *testing.T) {
 	v.post(first + "/cancel").expect(http.StatusSeeOther)
 	v.await(second).expectCount("#other-search", 0)
 }
+
+func TestTheWordsOfTheSafeguardPickerFoldAwayWithIt(t *testing.T) {
+	t.Parallel()
+	const floor = `.words a[href="/glossary#floor"]`
+	start(t, gateOpen).visitor().get(overrun+"/explore").expectCount(floor, 1).expectCount("#safeguards "+floor, 1)
+}
