@@ -23,7 +23,7 @@ func Describe(s *scenario.Scenario, b scenario.Bounds) []string {
 	if len(followUps) > 0 {
 		lines = append(lines, "Also, wherever possible: "+listed(followUps))
 	}
-	return append(lines, fmt.Sprintf("The script itself is played too. Progress is checked from every state in which a schedule ends. The search stops after %d s", b.Seconds))
+	return append(lines, fmt.Sprintf("The script itself is played too. The Progress rule is checked wherever a run can end. The search stops after %d s", b.Seconds))
 }
 
 func listed(moves []scenario.Move) string {

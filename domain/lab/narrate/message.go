@@ -144,7 +144,7 @@ func describe(e lab.Event) Message {
 	case lab.AcquireEvent:
 		say(lab.Coordination, "resource lease, token %d", e.Token)
 		if e.Reason != "" {
-			m.Text = "lease"
+			m.Text = "resource lease"
 		}
 	case lab.RaiseEvent:
 		say(lab.Coordination, "raise above %d: %s", e.Floor, either(e.Missed, fmt.Sprint("token ", e.Token), "lease is gone"))
@@ -238,7 +238,7 @@ func describeChange(was, now invariant.Authority) string {
 	case was.MinWriter != now.MinWriter:
 		return fmt.Sprintf("minimum writer %d", now.MinWriter)
 	case was.Epoch != now.Epoch:
-		return fmt.Sprintf("namespace epoch %d", now.Epoch)
+		return fmt.Sprintf("new epoch: %d", now.Epoch)
 	}
 	return "no change"
 }

@@ -31,9 +31,9 @@ var (
 
 // destinations complete a move's default caption.
 var destinations = map[Point]string{
-	Leading: " through the election", Leased: " through its leases", Behind: " until its token is refused",
-	Raised: " until it has a new token", Claimed: " through its claim", Read: " through its read",
-	Called: " through the provider call", Committed: " through its commit", Released: " until the resource is free", Done: " to the end",
+	Leading: " and asks for the leader lease", Leased: " and asks for its leases", Behind: " until its token is refused",
+	Raised: " until it has a new token", Claimed: " and asks for its claim", Read: " and reads",
+	Called: " and calls the provider", Committed: " and tries to commit", Released: " until the resource is free", Done: " to the end",
 }
 
 // Before reports whether p is passed earlier than other.

@@ -1,8 +1,8 @@
 name: CROSS_JOB_COLLISION
 title: Two jobs, one resource
 story: >
-  A daily job adds 10 to a summary while a backfill adds 20 to the same one.
-  Their names differ, so each wins its own election.
+  A daily job (worker A) adds 10 to a summary while a backfill (worker B) adds
+  20 to the same one. Their names differ, so each wins its own election.
 safeguard: resource-key
 first-token: 41
 workers:
