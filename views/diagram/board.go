@@ -145,7 +145,13 @@ func columns(left, right, lanes int) string {
 
 var seams = regexp.MustCompile(`_|[a-z][A-Z]`)
 
-// breakable lets names such as RECONCILIATION_REQUIRED and PostgreSQL wrap at their seams.
+// breakable lets names such as RECONCILIATION_REQUIRED and PostgreSQL wrap at their seams, if a line of their own is too short.
 func breakable(text string) templ.Component {
-	return templ.Raw(seams.ReplaceAllStringFunc(templ.EscapeString(text), func(seam string) string { return seam[:1] + "<wbr>" + seam[1:] }))
+	words := strings.Split(templ.EscapeString(text), " ")
+	for i, word := range words {
+		if marked := seams.ReplaceAllStringFunc(word, func(seam string) string { return seam[:1] + "<wbr>" + seam[1:] }); marked != word {
+			words[i] = `<span class="unbroken">` + marked + "</span>"
+		}
+	}
+	return templ.Raw(strings.Join(words, " "))
 }
