@@ -1,8 +1,8 @@
-// Keeps a console page or the drill's current. htmx polls; the answer is patched into the page node by node,
+// Keeps the live part of a page current. htmx polls; the answer is patched into the page node by node,
 // so the focus, a selection, a half-typed form and the scroll position all stay as they are.
 
 // A poll is no navigation, so the listeners that announce one or show a notice must not hear of it.
-function onConsolePoll(name, listener) {
+function onPoll(name, listener) {
   addEventListener(name, (event) => {
     const poller = event.detail.requestConfig?.elt;
     if (poller?.id !== "poll") return;
@@ -11,18 +11,18 @@ function onConsolePoll(name, listener) {
   }, true);
 }
 
-onConsolePoll("htmx:beforeRequest", (event) => {
+onPoll("htmx:beforeRequest", (event) => {
   if (document.hidden) event.preventDefault();
 });
-onConsolePoll("htmx:afterSettle", () => {});
-onConsolePoll("htmx:sendError", () => showPollTrouble());
-onConsolePoll("htmx:timeout", () => showPollTrouble());
+onPoll("htmx:afterSettle", () => {});
+onPoll("htmx:sendError", () => showPollTrouble());
+onPoll("htmx:timeout", () => showPollTrouble());
 
 addEventListener("htmx:beforeSwap", (event) => {
   if (event.detail.requestConfig?.elt?.id === "poll") event.detail.shouldSwap = false;
 }, true);
 
-onConsolePoll("htmx:beforeSwap", (event) => {
+onPoll("htmx:beforeSwap", (event) => {
   const answer = new DOMParser().parseFromString(event.detail.xhr.responseText, "text/html");
   const [live, fresh] = [byId("live"), answer.getElementById("live")];
   if (!fresh) return showPollTrouble(answer.querySelector(".notice p")?.textContent);
