@@ -20,11 +20,14 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first life; each further life has the next")
-	lives     = flag.Uint64("lives", 2, "how many lives to run")
+	lives     = flag.Uint64("lives", 2, "how many lives to run, at least")
 	days      = flag.Int("days", 25, "the days of faults in each life")
 	tries     = flag.Int("shorten", 20, "how many reruns may be spent on shortening a life that failed")
 	logs      = flag.Bool("logs", false, "print the events and the replicas' logs as they happen")
 )
+
+// spareLives are added while a kind of event has not occurred. A fault that is drawn may meet no call.
+const spareLives = 4
 
 func TestMain(m *testing.M) {
 	logging.Disable() // go-redis reports each connection that a fault refuses
@@ -37,8 +40,12 @@ func TestAServiceKeepsItsGuaranteesThroughItsLife(t *testing.T) {
 		log = os.Stdout
 	}
 	servers, occurred, lasted := simulation.StartServers(t), map[string]int{}, time.Duration(0)
-	for seed := *firstSeed; seed < *firstSeed+*lives; seed++ {
-		plan := simulation.Draw(seed, *days)
+	lacking := func() []string {
+		return slices.DeleteFunc(simulation.Required(), func(what string) bool { return occurred[what] > 0 })
+	}
+	var lived uint64
+	for ; lived < *lives || lived < *lives+spareLives && len(lacking()) > 0; lived++ {
+		plan := simulation.Draw(*firstSeed+lived, *days)
 		result := servers.Live(t, plan, log)
 		if len(result.Violations) > 0 {
 			t.Fatal(explain(t, servers, plan, result))
@@ -48,14 +55,12 @@ func TestAServiceKeepsItsGuaranteesThroughItsLife(t *testing.T) {
 		}
 		lasted += result.Lasted
 	}
-	t.Logf("%d lives, %d simulated days", *lives, lasted/(24*time.Hour))
+	t.Logf("%d lives, %d simulated days", lived, lasted/(24*time.Hour))
 	for _, what := range slices.Sorted(maps.Keys(occurred)) {
 		t.Logf("%7d  %s", occurred[what], what)
 	}
-	for _, what := range simulation.Required() {
-		if occurred[what] == 0 {
-			t.Errorf("this never occurred, so the run says nothing about it: %s", what)
-		}
+	for _, what := range lacking() {
+		t.Errorf("this never occurred, so the run says nothing about it: %s", what)
 	}
 }
 
