@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/alecthomas/kong"
@@ -113,22 +111,22 @@ func expectPhrases(t testing.TB, where, text string, phrases ...string) {
 	}
 }
 
-// output is a stream that can be read while it is written.
-type output struct {
-	mu   sync.Mutex
-	text bytes.Buffer
+// output is a stream that can be read while it is written. It is a file, because
+// through two pipes a line on stderr could arrive after a later one on stdout.
+type output struct{ *os.File }
+
+func newOutput(t testing.TB) output {
+	file := must(os.CreateTemp(t.TempDir(), ""))(t)
+	t.Cleanup(func() { check(t, file.Close()) })
+	return output{file}
 }
 
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
+func (o output) String() string {
+	text, err := os.ReadFile(o.Name())
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
 }
 
 func check(t testing.TB, err error) {

@@ -91,8 +91,8 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space left
 func TestResultThatCannotBePrintedIsAFailure(t *testing.T) {
 	useSharedServers(t)
 	for _, args := range [][]string{{"version"}, {"run", "dynamic-tenant"}, unsafely("run", "dynamic-tenant", "--mode=unsafe", "--json")} {
-		var stderr output
-		status := run(t.Context(), args, fullDisk{}, &stderr)
+		stderr := newOutput(t)
+		status := run(t.Context(), args, fullDisk{}, stderr)
 		result{t, args, status, "", stderr.String()}.expectFailure("no space left")
 	}
 }

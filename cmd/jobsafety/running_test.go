@@ -29,10 +29,10 @@ type running struct {
 
 func begin(t *testing.T, args ...string) *running {
 	ctx, cancel := context.WithCancel(t.Context())
-	c := &running{t: t, args: args, ctrlC: cancel, done: make(chan struct{})}
+	c := &running{t: t, args: args, stdout: newOutput(t), stderr: newOutput(t), ctrlC: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(c.done)
-		c.status = run(ctx, args, &c.stdout, &c.stderr)
+		c.status = run(ctx, args, c.stdout, c.stderr)
 	}()
 	t.Cleanup(func() { c.interrupt() })
 	return c
@@ -43,10 +43,10 @@ const asCommand = "JOBSAFETY_TEST_AS_COMMAND"
 
 // spawn starts the binary in an empty directory, with more variables.
 func spawn(t testing.TB, variables []string, args ...string) *running {
-	c := &running{t: t, args: args, done: make(chan struct{})}
+	c := &running{t: t, args: args, stdout: newOutput(t), stderr: newOutput(t), done: make(chan struct{})}
 	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), must(os.Executable())(t), args...)
 	cmd.Dir, cmd.Env = t.TempDir(), slices.Concat(os.Environ(), variables, []string{asCommand + "=1"})
-	cmd.Stdout, cmd.Stderr = &c.stdout, &c.stderr
+	cmd.Stdout, cmd.Stderr = c.stdout.File, c.stderr.File
 	check(t, cmd.Start())
 	c.process, c.ctrlC = cmd.Process, func() { _ = cmd.Process.Signal(os.Interrupt) }
 	go func() {
@@ -95,7 +95,7 @@ func (c *running) ready() *running {
 	c.t.Helper()
 	servertest.Eventually(c.t, "the dashboard's URL", func() bool { return c.url() != "" || c.ended() })
 	if c.url() == "" {
-		c.t.Fatalf("%q ended with status %d:\n%s", c.args, c.status, &c.stderr)
+		c.t.Fatalf("%q ended with status %d:\n%s", c.args, c.status, c.stderr)
 	}
 	return c
 }

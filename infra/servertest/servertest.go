@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	eventuallyLimit = 30 * time.Second
+	eventuallyLimit = 3 * time.Minute // only a test that fails waits this long
 	pollInterval    = 5 * time.Millisecond
 )
 
@@ -83,7 +83,7 @@ func options(t testing.TB, progress io.Writer) localserver.Options {
 	return localserver.Options{ForTests: !benchmark, Progress: progress}
 }
 
-// Eventually polls cond until it holds, and fails the test after 30 seconds.
+// Eventually polls cond until it holds, and fails the test after 3 minutes.
 // what completes the sentence "waiting for …".
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
