@@ -53,7 +53,7 @@ func (c crawler) fetch(from string, link *url.URL) {
 	address := link.RequestURI()
 	page := c.get(address)
 	switch {
-	case page.status == http.StatusSeeOther:
+	case page.status == http.StatusSeeOther, page.status == http.StatusFound:
 		c.follow(address, must(link.Parse(page.header.Get("Location")))(c.t))
 		return
 	case page.status != http.StatusOK:
