@@ -80,8 +80,8 @@ func (j *janitor) run(ctx context.Context) {
 func (j *janitor) sweep(ctx context.Context) error {
 	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), sweepLimit)
 	defer done()
-	if !j.schema.migrated.Load() {
-		return nil
+	if found, err := j.schema.exists(ctx); !found || err != nil { // another lab may have created it since
+		return err
 	}
 	j.mu.Lock()
 	live, broken := slices.Collect(maps.Keys(j.live)), slices.Clone(j.broken)
