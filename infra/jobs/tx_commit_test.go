@@ -228,6 +228,25 @@ CREATE FUNCTION @.become() RETURNS text RETURN set_config('role', '@', true)`, "
 	})
 }
 
+func TestDeferredTriggersRunUnderTheJobsRoleAndFailAsTheJob(t *testing.T) {
+	inEveryMode(t, func(t *testing.T, w world) {
+		role := w.schema()
+		w.exec(strings.ReplaceAll(`CREATE ROLE @; GRANT USAGE ON SCHEMA @ TO @; GRANT ALL ON @.commits, @.commits_id_seq TO @;
+CREATE FUNCTION @.own() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ASSERT NEW.entry = current_user, 'not its own'; RETURN NULL; END $$;
+CREATE CONSTRAINT TRIGGER own AFTER INSERT ON @.commits INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION @.own()`, "@", role))
+		note := func(entry string) error {
+			_, err := w.trigger(entry, committing(func(ctx context.Context, tx jobs.Tx) error {
+				return errors.Join(execAll(ctx, tx, `SET LOCAL ROLE `+role), tx.ExecAtCommit(noteSQL, entry))
+			}))
+			return err
+		}
+		et.Must(t, note(role))
+		err := note("another's")
+		et.WantError(t, err, jobs.DomainFailure)
+		et.WantText(t, err, "not its own")
+	})
+}
+
 func TestSQLXTakesTheServicesMapper(t *testing.T) {
 	w := newWorld(t)
 	type line struct {

@@ -131,13 +131,11 @@ func TestFrozenWorkerLosesItsRowLocks(t *testing.T) {
 
 func TestCommitWaitsForTheDiskWhateverTheSetting(t *testing.T) {
 	w := et.New(t).WithPool(func(c *pgxpool.Config) { c.ConnConfig.RuntimeParams["synchronous_commit"] = "off" })
-	// A deferred trigger sees the setting that COMMIT will use.
+	// A cursor WITH HOLD is read during COMMIT, and so sees the setting that COMMIT uses.
 	et.Must(t, w.Commit(w.Claim("monday", 41), statements(t,
-		`CREATE TEMP TABLE probe ()`,
-		`CREATE FUNCTION pg_temp.probe() RETURNS trigger LANGUAGE plpgsql AS
-		 $$ BEGIN ASSERT current_setting('synchronous_commit') = 'on'; RETURN NULL; END $$`,
-		`CREATE CONSTRAINT TRIGGER probe AFTER INSERT ON probe INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION pg_temp.probe()`,
-		`INSERT INTO probe DEFAULT VALUES`)))
+		`CREATE FUNCTION pg_temp.probe() RETURNS int LANGUAGE plpgsql AS
+		 $$ BEGIN ASSERT current_setting('synchronous_commit') = 'on'; RETURN 1; END $$`,
+		`DECLARE probe CURSOR WITH HOLD FOR SELECT pg_temp.probe()`)))
 }
 
 // A pooler in transaction mode hands the connection to someone else next.

@@ -38,7 +38,7 @@ func (o *Outbox) conclude(ctx context.Context, t *jobtx.Transaction, report engi
 	b.settle(reports, &ended)
 	b.add(`SELECT owner, tenant FROM jobsafety.effect_records WHERE id = @id`).QueryRow(into(&from.owner, &from.tenant))
 	b.add(seqScanSQL)
-	if err := t.Send(ctx, &b.Batch); err != nil {
+	if err := t.Begin(ctx, &b.Batch); err != nil {
 		return false, refusal(err)
 	}
 	if stored = len(ended) > 0; stored {

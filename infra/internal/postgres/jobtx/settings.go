@@ -10,31 +10,31 @@ import (
 )
 
 // A job may set a role, a search_path or timeouts, or switch triggers off. The engine's statements
-// run between enterSQL and leaveSQL, with the identity that the pool gave the connection and
-// settings of their own. What is to be put back waits in custom settings, at no round trip's cost.
+// run with the identity that the pool gave the connection, and with settings of their own.
+// What is to be put back waits in custom settings, at no round trip's cost.
 const (
-	// The role is last, since it may lack the right to set the others.
-	identity = `current_setting('session_replication_role'), current_setting('search_path'),
-         current_setting('session_authorization'), current_setting('role')`
+	saveIdentity = `set_config('jobsafety.pool', ARRAY[current_setting('session_replication_role'), current_setting('search_path'),
+         current_setting('session_authorization'), current_setting('role')]::text, true)`
 
-	saveIdentity = `set_config('jobsafety.pool', ARRAY[` + identity + `]::text, true)`
+	// The job's deferred triggers run now, under its own role, and before we hold any lock.
+	endJobSQL = `SET CONSTRAINTS ALL IMMEDIATE`
 
 	// The identity is put back for the session, or a plain SET ROLE would stay on the pooled connection.
-	enterSQL = `SELECT set_config('jobsafety.job', ARRAY[` + identity + `,
-         current_setting('lock_timeout'), current_setting('statement_timeout'),
-         current_setting('DateStyle'), current_setting('IntervalStyle'), current_setting('bytea_output')]::text, true),
-       CASE WHEN current_setting('session_authorization') <> pool[3] THEN set_config('session_authorization', pool[3], false) END,
+	takeOverSQL = `SELECT CASE WHEN current_setting('session_authorization') <> pool[3] THEN set_config('session_authorization', pool[3], false) END,
        CASE WHEN current_setting('role') <> pool[4] THEN set_config('role', pool[4], false) END,
        CASE WHEN current_setting('search_path') <> pool[2] THEN set_config('search_path', pool[2], false) END,
        CASE WHEN current_setting('session_replication_role') <> pool[1] THEN set_config('session_replication_role', pool[1], false) END,
-       ` + session.Ours + `
+       ` + session.Ours + `,
+       ` + session.Durable + `
   FROM CAST(current_setting('jobsafety.pool') AS text[]) pool`
 
-	leaveSQL = `SELECT set_config(name, value, true)
-  FROM unnest('{session_replication_role,search_path,session_authorization,role,
-                lock_timeout,statement_timeout,DateStyle,IntervalStyle,bytea_output}'::text[],
-              current_setting('jobsafety.job')::text[]) job (name, value)
- WHERE current_setting(name) <> value`
+	// These two go around statements of ours that come before the job's.
+	setAsideSQL = `SELECT set_config('jobsafety.aside', ARRAY[current_setting('lock_timeout'), current_setting('statement_timeout'),
+         current_setting('DateStyle'), current_setting('IntervalStyle'), current_setting('bytea_output')]::text, true),
+       ` + session.Ours
+	putBackSQL = `SELECT set_config(name, value, true)
+  FROM unnest('{lock_timeout,statement_timeout,DateStyle,IntervalStyle,bytea_output}'::text[],
+              current_setting('jobsafety.aside')::text[]) aside (name, value)`
 )
 
 // begin queues the opening of the transaction.
@@ -58,9 +58,9 @@ func changesSettings(sql string) bool {
 	return first == "SET" || first == "RESET" || strings.Contains(sql, "set_config")
 }
 
-// mustEnterFirst reports whether enterSQL needs a round trip of its own. pgx prepares the
+// mustTakeOverFirst reports whether takeOverSQL needs a round trip of its own. pgx prepares the
 // statements that are new to a connection before it runs any, and so under the job's role.
-func (tx *Tx) mustEnterFirst(ours *pgx.Batch) bool {
+func (tx *Tx) mustTakeOverFirst(ours *pgx.Batch) bool {
 	mode := tx.conn.Mode()
 	if mode == pgx.QueryExecModeExec || mode == pgx.QueryExecModeSimpleProtocol {
 		return false

@@ -71,51 +71,45 @@ func (t *Transaction) Effects() []engine.Effect {
 	return effects
 }
 
-// Send runs the engine's statements before a user's code, which then finds the settings that the pool gave it.
-func (t *Transaction) Send(ctx context.Context, ours *pgx.Batch) error {
-	b, err := t.tx.enclose(ctx, ours)
-	if err == nil {
-		err = t.tx.sendInParts(ctx, b)
-	}
-	return t.tx.blamed(err)
+// Begin opens the transaction with the engine's statements. A user's code then finds the settings that the pool gave it.
+func (t *Transaction) Begin(ctx context.Context, ours *pgx.Batch) error {
+	b := &pgx.Batch{}
+	t.tx.begin(b)
+	b.Queue(setAsideSQL)
+	move(b, ours)
+	b.Queue(putBackSQL)
+	return t.tx.blamed(t.tx.sendInParts(ctx, b))
 }
 
 // Commit runs the statements that the job kept back, then ours, and commits durably.
 // As a rule that is one round trip, so a worker that freezes holds none of our locks.
-func (t *Transaction) Commit(ctx context.Context, ours *pgx.Batch) (err error) {
+func (t *Transaction) Commit(ctx context.Context, ours *pgx.Batch) error {
 	tx, b := &t.tx, &pgx.Batch{}
 	if !tx.begun && len(tx.deferred) == 0 { // there is nothing of the job's to keep apart
-		tx.conn.Begin(b, session.Ours)
-		move(b, ours)
-	} else if b, err = tx.enclose(ctx, ours); err != nil {
-		return tx.blamed(err)
+		tx.conn.Begin(b, session.Ours+",\n       "+session.Durable)
+	} else if tx.takeOver(b); tx.mustTakeOverFirst(ours) {
+		if err := tx.sendInParts(ctx, b); err != nil {
+			return tx.blamed(err)
+		}
+		b = &pgx.Batch{}
 	}
-	b.Queue(`SELECT ` + session.Durable)
-	if commit := tx.conn.Commit(b); tx.used { // what fails there is a deferred constraint or trigger
+	move(b, ours)
+	if commit := tx.conn.Commit(b); tx.used { // what fails there is the job's, such as a cursor WITH HOLD
 		attribute(commit, `COMMIT`)
 	}
 	return tx.blamed(tx.sendInParts(ctx, b))
 }
 
-// enclose returns what is left to send of the job's statements, followed by ours under the engine's settings.
-func (tx *Tx) enclose(ctx context.Context, ours *pgx.Batch) (*pgx.Batch, error) {
-	b := &pgx.Batch{}
+// takeOver queues what is left of the job's work, and then puts the engine's settings in place of the job's.
+func (tx *Tx) takeOver(b *pgx.Batch) {
 	if !tx.begun {
 		tx.begin(b)
 	}
 	tx.queueDeferred(b)
-	if entering := b.Queue(enterSQL); tx.used {
-		attribute(entering, "undo the job's settings")
+	if ending, undoing := b.Queue(endJobSQL), b.Queue(takeOverSQL); tx.used {
+		attribute(ending, "a deferred constraint or trigger")
+		attribute(undoing, "undo the job's settings")
 	}
-	ours.Queue(leaveSQL) // deferred triggers run at COMMIT, and expect the job's role and search_path
-	if tx.mustEnterFirst(ours) {
-		if err := tx.sendInParts(ctx, b); err != nil {
-			return nil, err
-		}
-		b = &pgx.Batch{}
-	}
-	move(b, ours)
-	return b, nil
 }
 
 func move(to, from *pgx.Batch) {
