@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -55,6 +56,9 @@ func (r *reader) document(data []byte) *yaml.Node {
 	if len(data) > MaxFileSize {
 		r.err = input.Errorf("%s: a scenario file may have %d KiB; this one is larger", r.file, MaxFileSize>>10)
 		return nil
+	}
+	if utf8.Valid(data) { // a file copied from a web page has no-break spaces, and has always been read
+		data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
 	}
 	r.lines = strings.Split(string(data), "\n")
 	var documents []yaml.Node
