@@ -107,7 +107,7 @@ func Mistake(draft Draft) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if lines := strings.Split(draft.Text, "\n"); draft.Line > 0 && draft.Line <= len(lines) {
+			if lines := strings.Split(draft.Text, "\n"); draft.Line > 0 && draft.Line <= len(lines) && !strings.Contains(draft.Mistake, strings.TrimSpace(lines[draft.Line-1])) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<pre>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
