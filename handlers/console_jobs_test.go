@@ -50,10 +50,10 @@ func (d desk) awaitMark(job, tenant string, tick time.Time, says string) {
 	})
 }
 
-func (d desk) askToRun(job, tenant string, first, last time.Time) reply {
+func (d desk) askToRun(tenant string, first, last time.Time) reply {
 	d.t.Helper()
 	const typed = "2006-01-02T15:04"
-	return d.get(d.address("/change", "action", "run-ticks", "subject", job, "value", tenant, "first", first.Format(typed), "last", last.Format(typed)))
+	return d.get(d.address("/change", "action", "run-ticks", "subject", "close-day", "value", tenant, "first", first.Format(typed), "last", last.Format(typed)))
 }
 
 func TestMissedTicksAreShownAndRunOnceFromTheCalendar(t *testing.T) {
@@ -84,17 +84,17 @@ func TestMissedTicksAreShownAndRunOnceFromTheCalendar(t *testing.T) {
 	d.confirm(fillIn(d.follow(tick, `#tick tr:contains("acme") [data-action="run-ticks"]`).expectCount("#warning", 0)))
 	d.awaitMark("close-day", "", daysAgo(2), "1 missed, 1 committed")
 	d.open("").expectText("#findings", "5 missed")
-	d.askToRun("close-day", "acme", daysAgo(2), daysAgo(2)).expectText("#problem", "Nothing is left to run")
-	d.askToRun("close-day", "acme", daysAgo(4), daysAgo(0)).expectText("#consequence", "3 of the 5").expectText("#warning", "1 tick from before")
-	d.askToRun("close-day", "", daysAgo(4), daysAgo(0)).expectText("#warning", "2 ticks from before")
-	d.askToRun("close-day", "", daysAgo(900), daysAgo(0)).expectText("#warning", "too many to look up")
+	d.askToRun("acme", daysAgo(2), daysAgo(2)).expectText("#problem", "Nothing is left to run")
+	d.askToRun("acme", daysAgo(4), daysAgo(0)).expectText("#consequence", "3 of the 5").expectText("#warning", "1 tick from before")
+	d.askToRun("", daysAgo(4), daysAgo(0)).expectText("#warning", "2 ticks from before")
+	d.askToRun("", daysAgo(900), daysAgo(0)).expectText("#warning", "too many to look up")
 
-	all := d.askToRun("close-day", "", daysAgo(3), daysAgo(-5)).expectText("h1", "the 4 ticks", "every active tenant (2)")
+	all := d.askToRun("", daysAgo(3), daysAgo(-5)).expectText("h1", "the 4 ticks", "every active tenant (2)")
 	d.confirm(fillIn(all.expectText("#consequence", "5 of the tenants' 8 ticks").expectCount("#warning", 0)))
 	d.await("#all-well", "Nothing is late", "")
 	d.awaitMark("close-day", "", daysAgo(1), "2 committed")
 	d.open("/job", "name", "close-day").expectCount("#losses", 0)
-	d.askToRun("close-day", "", daysAgo(3), daysAgo(0)).expectText("#problem", "Nothing is left to run")
+	d.askToRun("", daysAgo(3), daysAgo(0)).expectText("#problem", "Nothing is left to run")
 	mu.Lock()
 	defer mu.Unlock()
 	for tenant, days := range map[string][]int{"acme": {0, 2, 3, 1}, "globex": {0, 3, 2, 1}} {
@@ -103,10 +103,10 @@ func TestMissedTicksAreShownAndRunOnceFromTheCalendar(t *testing.T) {
 		}
 	}
 
-	d.askToRun("close-day", "", daysAgo(-2), daysAgo(-3)).expect(http.StatusBadRequest, "in the future")
-	d.askToRun("close-day", "", daysAgo(1), daysAgo(2)).expect(http.StatusBadRequest, "ends before it begins")
-	d.askToRun("close-day", "", daysAgo(1).Add(time.Hour), daysAgo(1).Add(2*time.Hour)).expect(http.StatusBadRequest, "no past tick")
-	d.askToRun("close-day", "", daysAgo(2000), daysAgo(0)).expect(http.StatusBadRequest, "at most 1000 ticks")
+	d.askToRun("", daysAgo(-2), daysAgo(-3)).expect(http.StatusBadRequest, "in the future")
+	d.askToRun("", daysAgo(1), daysAgo(2)).expect(http.StatusBadRequest, "ends before it begins")
+	d.askToRun("", daysAgo(1).Add(time.Hour), daysAgo(1).Add(2*time.Hour)).expect(http.StatusBadRequest, "no past tick")
+	d.askToRun("", daysAgo(2000), daysAgo(0)).expect(http.StatusBadRequest, "at most 1000 ticks")
 	d.Exec(`UPDATE jobsafety.known_jobs SET forgotten_through = $2 WHERE namespace = $1`, daysAgo(10))
 	d.awaitMark("close-day", "acme", daysAgo(10), "forgotten")
 }
@@ -234,7 +234,7 @@ func TestRenamedJobsKeepOneHistoryOrArePointedOut(t *testing.T) {
 func TestNamesThatLookAlikeAreToldApart(t *testing.T) {
 	t.Parallel()
 	d := onCall(t)
-	names := map[string]string{"acme": "acme", "acme\u200b": "acme[U+200B]", "\u202eemca": "[U+202E]emca", "acme ": "acme[U+0020]", "ac\u00a0me": "ac[U+00A0]me"}
+	names := map[string]string{"acme": "acme", "acme\u200b": "acme[U+200B]", "\u202eemca": "[U+202E]emca", "acme" + " ": "acme[U+0020]", "ac\u00a0me": "ac[U+00A0]me"}
 	for name := range names {
 		check(t, d.Client.Authority(d.Pool).SetTenant(t.Context(), name, true))
 	}
