@@ -110,6 +110,7 @@ func TestASharedRoundTripEndsWithItsLastCaller(t *testing.T) {
 			synctest.Wait()
 		}
 		callers.Wait()
+		synctest.Wait()
 		if !slices.Equal(d.trips, []int{1, 2}) {
 			t.Errorf("round trips of %v", d.trips)
 		}

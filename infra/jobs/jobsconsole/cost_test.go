@@ -54,7 +54,8 @@ func TestTenTimesTheTenantsAndIdleResourcesCostAPageNoMore(t *testing.T) {
 	small, large := measure(1, few), measure(few+1, 10*few)
 	for i, page := range pages {
 		t.Logf("%-40s %+v, then %+v", page, small[i], large[i])
-		if large[i].Read > small[i].Read*3/2+20 || large[i].Buffers > small[i].Buffers*2+20 { // an index may have gained a level
+		// An index may have gained a level. A small table may be scanned whole, in fewer buffers than an index takes for a page's rows.
+		if large[i].Read > small[i].Read*3/2+20 || large[i].Buffers > max(small[i].Buffers, large[i].Read)*2+20 {
 			t.Errorf("%s costs %+v, and with ten times the tenants %+v", page, small[i], large[i])
 		}
 	}
