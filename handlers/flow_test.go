@@ -61,7 +61,7 @@ func TestJumpStopsAtTheDivergenceAndExplainsIt(t *testing.T) {
 
 	page := v.htmx("stepper").get(jump).expectHeader("HX-Push-Url", step(8)).
 		expectText(".why", "diverge at step 8", "STALE_FENCE", "41 > 42").
-		expectText("#safe-evidence .traffic", "UPDATE", "PostgreSQL").
+		expectText("#safe-evidence .traffic", "UPDATE", "PostgreSQL").expectText("#safe-evidence .traffic details", "Session settings", "lock_timeout").
 		expectText("#unsafe-evidence .violation", "No stale write").
 		expectText("#unsafe-evidence mark", "41").
 		expectCount(".moves .parting [aria-current]", 1)

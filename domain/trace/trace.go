@@ -113,6 +113,8 @@ type Exchange struct {
 	Reply   string
 	Failed  bool
 	Skipped bool // sent in a batch behind a statement that failed
+	// Summary stands in for a routine command, until the reader unfolds it.
+	Summary string
 }
 
 // Played is the number of steps that have been played.

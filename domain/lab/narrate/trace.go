@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab"
@@ -41,7 +42,7 @@ func Trace(r lab.Run) trace.Trace {
 				step.Facts = append(step.Facts, trace.Fact{Role: serverLanes[c.Layer].Role, Name: c.Name, Before: c.Before, Value: c.Value, Headline: c.IsHeadline()})
 			}
 			for _, e := range r.Last().Traffic {
-				step.Details = append(step.Details, trace.Exchange{Role: serverLanes[e.Layer].Role, Command: e.Command, Reply: e.Reply, Failed: e.Failed, Skipped: e.Skipped})
+				step.Details = append(step.Details, exchange(e))
 			}
 		}
 		t.Steps = append(t.Steps, step)
@@ -101,4 +102,13 @@ func (s openSpan) endsAt(m Message) bool {
 		return m.From == s.frozen && m.Kind != ""
 	}
 	return m.Kind == lab.LoseCounterEvent || m.Owner == s.holder && (m.Kind == lab.ReleaseEvent || m.Kind == lab.ExpireEvent)
+}
+
+// exchange folds the statements that only set things up, which would bury the one that decides.
+func exchange(e lab.Exchange) trace.Exchange {
+	shown := trace.Exchange{Role: serverLanes[e.Layer].Role, Command: e.Command, Reply: e.Reply, Failed: e.Failed, Skipped: e.Skipped}
+	if !e.Failed && strings.Contains(e.Command, "set_config(") {
+		shown.Summary = "Session settings"
+	}
+	return shown
 }
