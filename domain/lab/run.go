@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"slices"
+	"unique"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
@@ -21,7 +22,7 @@ type Step struct {
 	Move   scenario.Move
 	Evidence
 	After    Snapshot
-	Possible []scenario.Move // what the world said would have an effect next
+	possible []unique.Handle[scenario.Move] // every step of every run offers some of the same few moves
 }
 
 // Last is the latest step.
@@ -60,7 +61,7 @@ func (r *Run) PlayNext(ctx context.Context, world World) (err error) {
 	}
 	for _, move := range r.Scenario.Candidates(step.After.Authority, func(actor string) scenario.Point { return step.After.Actor(actor).At }) {
 		if world.Possible(step.After, move) {
-			step.Possible = append(step.Possible, move)
+			step.possible = append(step.possible, unique.Make(move))
 		}
 	}
 	r.Steps = append(r.Steps, step)
@@ -68,11 +69,14 @@ func (r *Run) PlayNext(ctx context.Context, world World) (err error) {
 }
 
 // Possible lists the moves that free play offers after the latest step.
-func (r Run) Possible() []scenario.Move {
+func (r Run) Possible() (moves []scenario.Move) {
 	if r.Last().Number >= scenario.MaxMoves {
 		return nil
 	}
-	return r.Last().Possible
+	for _, move := range r.Last().possible {
+		moves = append(moves, move.Value())
+	}
+	return moves
 }
 
 // Summary is the stored result: the resource's value, or how often the provider applied an effect.

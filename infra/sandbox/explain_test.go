@@ -176,7 +176,8 @@ func TestFreePlayOffersExactlyTheMovesThatHaveAnEffect(t *testing.T) {
 		spec, visitor := s.Spec(gate.Safe, 0).Fork(0), stepper.Visitor(fmt.Sprint(seed))
 		run := must(r.At(t.Context(), visitor, spec, 0))(t)
 		for step := range 20 {
-			before, moves := run.Last(), run.Possible()
+			before, possible := run.Last(), run.Possible()
+			moves := possible
 			if step%4 == 3 {
 				moves = s.Candidates(before.After.Authority, func(actor string) scenario.Point { return before.After.Actor(actor).At })
 				moves = slices.DeleteFunc(moves, func(m scenario.Move) bool { // no link can hold these
@@ -188,7 +189,7 @@ func TestFreePlayOffersExactlyTheMovesThatHaveAnEffect(t *testing.T) {
 			spec = spec.Fork(step, move)
 			run = must(r.At(t.Context(), visitor, spec, step+1))(t)
 
-			offered, changed := slices.Contains(before.Possible, move), !reflect.DeepEqual(before.After, run.Last().After)
+			offered, changed := slices.Contains(possible, move), !reflect.DeepEqual(before.After, run.Last().After)
 			mayFindNothing := move.Verb == scenario.CheckProgress || move.Verb == scenario.LoseCounter
 			if offered != changed && (changed || !mayFindNothing) {
 				t.Fatalf("seed %d: the last move was offered: %t, and changed something: %t\n%s", seed, offered, changed, transcript(run))

@@ -3,6 +3,7 @@
 package redisurl
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -22,6 +23,8 @@ const (
 	poolSize = 64
 	// retries is low because an outage should be reported, not waited out.
 	retries = 1
+	// bufferSize fits a command or a reply. At go-redis's 32 KiB, a full pool would hold 4 MiB.
+	bufferSize = 4 << 10
 )
 
 // Address is a parsed URL. Of its options, only those of its mode are set.
@@ -41,15 +44,18 @@ func (a Address) NewClient() redis.UniversalClient {
 		o := *a.failover
 		o.SentinelAddrs = slices.Clone(a.hosts)
 		o.ContextTimeoutEnabled, o.PoolSize, o.MaxRetries, o.DialerRetries = true, poolSize, retries, retries
+		o.ReadBufferSize, o.WriteBufferSize = cmp.Or(o.ReadBufferSize, bufferSize), cmp.Or(o.WriteBufferSize, bufferSize)
 		return redis.NewFailoverClient(&o)
 	case cluster:
 		o := *a.cluster // it retries as it follows redirects, up to MaxRedirects
 		o.Addrs = slices.Clone(a.hosts)
 		o.ContextTimeoutEnabled, o.PoolSize, o.DialerRetries = true, poolSize, retries
+		o.ReadBufferSize, o.WriteBufferSize = cmp.Or(o.ReadBufferSize, bufferSize), cmp.Or(o.WriteBufferSize, bufferSize)
 		return redis.NewClusterClient(&o)
 	default:
 		o := *a.single
 		o.ContextTimeoutEnabled, o.PoolSize, o.MaxRetries, o.DialerRetries = true, poolSize, retries, retries
+		o.ReadBufferSize, o.WriteBufferSize = cmp.Or(o.ReadBufferSize, bufferSize), cmp.Or(o.WriteBufferSize, bufferSize)
 		return redis.NewClient(&o)
 	}
 }

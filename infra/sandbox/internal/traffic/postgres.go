@@ -97,6 +97,9 @@ var placeholder = regexp.MustCompile(`\$\d+`)
 
 // inline shows each parameter in its place. The result is for reading, and is never sent.
 func inline(sql string, args []any) string {
+	if len(args) == 0 {
+		return strings.TrimSpace(sql) // not a copy for each run to keep
+	}
 	return placeholder.ReplaceAllStringFunc(strings.TrimSpace(sql), func(name string) string {
 		if n, _ := strconv.Atoi(name[1:]); n >= 1 && n <= len(args) {
 			return literal(args[n-1])
