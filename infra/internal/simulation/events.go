@@ -53,7 +53,7 @@ func kinds() []kind {
 	return []kind{
 		{scheduleChanges, 2, deploy(changeSchedule)},
 		{"a deployment changes a zone", 1, deploy(changeZone)},
-		{"a deployment changes a resource", 2, deploy(changeResource)},
+		{"a deployment changes a resource", 2, (*life).renameResource},
 		{versionChanges, 1, deploy(changeVersion)},
 		{"a deployment changes a name", 1, deploy(changeName)},
 		{"a deployment changes PerTenant", 1, deploy(changeTenancy)},
@@ -161,6 +161,14 @@ func deploy(do change) func(*life, Kind, dice) {
 		did := do(&next, d)
 		l.releases = append(l.releases, next)
 		l.rollOut(kind, did, d)
+	}
+}
+
+// renameResource has the old and the new replicas work on the ledger at once, which ticks alone seldom do.
+func (l *life) renameResource(kind Kind, d dice) {
+	deploy(changeResource)(l, kind, d)
+	for _, r := range l.running() {
+		l.triggerOn(r, pick(d, closeDay, sweep), fmt.Sprint("during-rollout-", d.Uint32()))
 	}
 }
 
@@ -299,10 +307,14 @@ func (l *life) trigger(kind Kind, d dice) {
 	job, key := pick(d, closeDay, sweep), fmt.Sprint("order-", d.IntN(2))
 	for _, r := range l.running() {
 		l.note(string(kind), "%s %s on %s", job, key, r.name)
-		l.call(r, model.Unit{Lane: model.Lane{Job: job}, Key: "trigger:" + key}, func(ctx context.Context) (jobs.Result, error) {
-			return r.client.Trigger(ctx, r.release.jobs[job].name, key)
-		})
+		l.triggerOn(r, job, key)
 	}
+}
+
+func (l *life) triggerOn(r *replica, job, key string) {
+	l.call(r, model.Unit{Lane: model.Lane{Job: job}, Key: "trigger:" + key}, func(ctx context.Context) (jobs.Result, error) {
+		return r.client.Trigger(ctx, r.release.jobs[job].name, key)
+	})
 }
 
 // request queues a key in a transaction of the service's own.
