@@ -1,10 +1,10 @@
 package frozen
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"sync/atomic"
@@ -67,6 +67,7 @@ type worker struct {
 	redis  *redis.Client
 
 	paused, reported atomic.Bool
+	proceed          chan struct{} // gets a value for each line that the test writes
 }
 
 func workerMain(encoded string) int {
@@ -78,7 +79,7 @@ func workerMain(encoded string) int {
 }
 
 func work(ctx context.Context, encoded string) error {
-	w := new(worker)
+	w := &worker{proceed: make(chan struct{})}
 	if err := json.Unmarshal([]byte(encoded), &w.order); err != nil {
 		return err
 	}
@@ -101,7 +102,18 @@ func work(ctx context.Context, encoded string) error {
 	if err != nil {
 		return err
 	}
+	go w.doTasks(ctx, try)
 
+	// The worker stays after its tasks, as a replica would. Its tasks can be done by
+	// another worker while an attempt of its own is still held.
+	input := bufio.NewScanner(os.Stdin)
+	for input.Scan() {
+		w.proceed <- struct{}{}
+	}
+	return input.Err()
+}
+
+func (w *worker) doTasks(ctx context.Context, try try) {
 	retry := time.Tick(retryInterval)
 	for _, task := range w.Tasks {
 		for !try(ctx, task) {
@@ -109,8 +121,6 @@ func work(ctx context.Context, encoded string) error {
 		}
 	}
 	report(status{Done: true})
-	_, err = io.Copy(io.Discard, os.Stdin) // stay, as a replica would
-	return err
 }
 
 // transactionLimit is twice the lease, as in the defaults of infra/jobs.
@@ -122,9 +132,7 @@ func (w *worker) reach(ctx context.Context, p point) {
 		return
 	}
 	report(status{Paused: true})
-	if _, err := fmt.Scanln(); err != nil {
-		os.Exit(1) // the test is gone
-	}
+	<-w.proceed
 	// The timer of a deadline that passed meanwhile races with this goroutine. Let it win.
 	if deadline, ok := ctx.Deadline(); ok && time.Now().After(deadline) {
 		<-ctx.Done()
