@@ -1,11 +1,12 @@
 // Package migrations holds the SQL that builds the schemas. It is not API.
 //
-// Names in the files are unqualified, so that the engine's serve both the production schema and the lab's.
-// Do not apply the files themselves: [Script], which `jobsafety migrate --print` prints, puts them in their schema.
+// The engine's files are written for the schema jobsafety, and [Script] rewrites that name for the lab's. Do not apply
+// the files themselves: the script, which `jobsafety migrate --print` prints, also takes the locks and stores the version.
 package migrations
 
 import (
 	"embed"
+	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -49,6 +50,13 @@ func read(name string) string {
 		panic(err) // the files are compiled in
 	}
 	return string(text)
+}
+
+var productionSchema = regexp.MustCompile(`\bjobsafety\b`)
+
+// In returns the migration's SQL for a schema.
+func (m Migration) In(schema string) string {
+	return productionSchema.ReplaceAllLiteralString(m.SQL, schema)
 }
 
 // IsBaseline reports whether the migration is the first of its set.

@@ -8,7 +8,7 @@ CREATE FUNCTION jobsafety.keep_execution() RETURNS trigger
     SET search_path TO 'jobsafety'
     AS $$
 BEGIN
-    INSERT INTO other_executions (namespace, owner, id, job, tenant, trigger_key, conflict_key, token, batches, started_at, state, replica)
+    INSERT INTO jobsafety.other_executions (namespace, owner, id, job, tenant, trigger_key, conflict_key, token, batches, started_at, state, replica)
     VALUES (OLD.namespace, OLD.claimed_owner, OLD.claimed_id, OLD.claimed_job, OLD.claimed_tenant, OLD.claimed_key, OLD.conflict_key,
             OLD.claimed_token, CASE WHEN OLD.fence = OLD.claimed_token THEN OLD.fence_batch ELSE 0 END, OLD.claimed_at, 'RUNNING',
             OLD.claimed_replica)
@@ -30,7 +30,7 @@ CREATE FUNCTION jobsafety.log_tenant_change() RETURNS trigger
     AS $$
 BEGIN
     IF coalesce(NEW.active, false) <> coalesce(OLD.active, false) THEN
-        INSERT INTO tenant_changes (namespace, tenant, active, at)
+        INSERT INTO jobsafety.tenant_changes (namespace, tenant, active, at)
         VALUES (coalesce(NEW.namespace, OLD.namespace), coalesce(NEW.tenant, OLD.tenant), coalesce(NEW.active, false),
                 CASE WHEN NEW.changed_at <> OLD.changed_at OR TG_OP = 'INSERT' THEN NEW.changed_at ELSE now() END);
     END IF;

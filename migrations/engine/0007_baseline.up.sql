@@ -7,7 +7,7 @@
 
 -- Who may write. Every commit rereads these two tables --------------------------------------------
 
-CREATE TABLE namespaces (
+CREATE TABLE jobsafety.namespaces (
     namespace         text PRIMARY KEY,
     epoch             bigint  NOT NULL DEFAULT 1,
     home_region       text    NOT NULL DEFAULT '',
@@ -17,7 +17,7 @@ CREATE TABLE namespaces (
     CONSTRAINT min_writer_within_checkpoint_schema CHECK (min_writer <= checkpoint_schema)
 );
 
-CREATE TABLE tenants (
+CREATE TABLE jobsafety.tenants (
     namespace text    NOT NULL,
     tenant    text    NOT NULL,
     active    boolean NOT NULL DEFAULT true,
@@ -27,48 +27,48 @@ CREATE TABLE tenants (
 
 -- A commit holds this lock shared from before its recheck until it ends, so no
 -- change of authority can land in between, whoever makes it and however.
-CREATE FUNCTION lock_authority() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION jobsafety.lock_authority() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended(TG_TABLE_SCHEMA || '.' || coalesce(OLD.namespace, NEW.namespace), 0));
     RETURN coalesce(NEW, OLD);
 END $$;
 
-CREATE TRIGGER lock_authority BEFORE INSERT OR UPDATE OR DELETE ON namespaces
-    FOR EACH ROW EXECUTE FUNCTION lock_authority();
-CREATE TRIGGER lock_authority BEFORE INSERT OR UPDATE OR DELETE ON tenants
-    FOR EACH ROW EXECUTE FUNCTION lock_authority();
+CREATE TRIGGER lock_authority BEFORE INSERT OR UPDATE OR DELETE ON jobsafety.namespaces
+    FOR EACH ROW EXECUTE FUNCTION jobsafety.lock_authority();
+CREATE TRIGGER lock_authority BEFORE INSERT OR UPDATE OR DELETE ON jobsafety.tenants
+    FOR EACH ROW EXECUTE FUNCTION jobsafety.lock_authority();
 
 -- A marker that went down would give a refused worker its authority back.
-CREATE FUNCTION refuse_rewind() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION jobsafety.refuse_rewind() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE check_violation USING MESSAGE = 'epochs, revisions and rollout markers never go down';
 END $$;
 
-CREATE TRIGGER refuse_rewind BEFORE UPDATE ON namespaces FOR EACH ROW
+CREATE TRIGGER refuse_rewind BEFORE UPDATE ON jobsafety.namespaces FOR EACH ROW
     WHEN (NEW.epoch < OLD.epoch OR NEW.region_epoch < OLD.region_epoch
         OR NEW.min_writer < OLD.min_writer OR NEW.checkpoint_schema < OLD.checkpoint_schema)
-    EXECUTE FUNCTION refuse_rewind();
-CREATE TRIGGER refuse_rewind BEFORE UPDATE ON tenants FOR EACH ROW
+    EXECUTE FUNCTION jobsafety.refuse_rewind();
+CREATE TRIGGER refuse_rewind BEFORE UPDATE ON jobsafety.tenants FOR EACH ROW
     WHEN (NEW.revision < OLD.revision)
-    EXECUTE FUNCTION refuse_rewind();
+    EXECUTE FUNCTION jobsafety.refuse_rewind();
 
 -- Whose write is current, and what became of each execution ---------------------------------------
 
-CREATE FUNCTION refuse(reason text) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE FUNCTION jobsafety.refuse(reason text) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     RAISE EXCEPTION USING ERRCODE = 'JS001', MESSAGE = reason;
 END $$;
 
 -- Every check raises through this, so that a whole commit can travel as one batch. A missing row
 -- gives NULL, which fails too. The planner inlines it, so a check that holds calls no function.
-CREATE FUNCTION require(reason text, holds boolean) RETURNS boolean LANGUAGE sql
-RETURN CASE WHEN holds THEN true ELSE refuse(reason) END;
+CREATE FUNCTION jobsafety.require(reason text, holds boolean) RETURNS boolean LANGUAGE sql
+RETURN CASE WHEN holds THEN true ELSE jobsafety.refuse(reason) END;
 
-CREATE SEQUENCE execution_ids;
-GRANT USAGE ON SEQUENCE execution_ids TO PUBLIC; -- as with an identity column, the right to write the tables is enough
+CREATE SEQUENCE jobsafety.execution_ids;
+GRANT USAGE ON SEQUENCE jobsafety.execution_ids TO PUBLIC; -- as with an identity column, the right to write the tables is enough
 
 -- The primary key is the only index, so that no update has to touch one.
-CREATE TABLE resources (
+CREATE TABLE jobsafety.resources (
     namespace      text    NOT NULL,
     conflict_key   text    NOT NULL,
     claimed_token  bigint  NOT NULL,
@@ -76,7 +76,7 @@ CREATE TABLE resources (
     fence          bigint  NOT NULL DEFAULT 0,     -- the last accepted token; 0 is none
     fence_batch    integer NOT NULL DEFAULT 0,
     claim_open     boolean NOT NULL DEFAULT false, -- its execution, described below, has made no final commit
-    claimed_id     bigint  DEFAULT nextval('execution_ids'),
+    claimed_id     bigint  DEFAULT nextval('jobsafety.execution_ids'),
     claimed_job    text,
     claimed_tenant text,
     claimed_key    text,
@@ -86,7 +86,7 @@ CREATE TABLE resources (
 
 -- One row for each tick or trigger key. Its primary key is what makes a key commit once.
 -- A trigger_key is 'tick:2026-07-01T02:00:00Z', 'trigger:' and the caller's key, or 'request:' and a run request's id.
-CREATE TABLE checkpoints (
+CREATE TABLE jobsafety.checkpoints (
     namespace      text        NOT NULL,
     job            text        NOT NULL,
     tenant         text        NOT NULL,
@@ -100,10 +100,10 @@ CREATE TABLE checkpoints (
 );
 
 -- An execution that commits is written here once, at its end. Until then its claim is its record.
-CREATE TABLE committed_executions (
+CREATE TABLE jobsafety.committed_executions (
     namespace    text        NOT NULL,
     owner        text        NOT NULL,
-    id           bigint      NOT NULL DEFAULT nextval('execution_ids'),
+    id           bigint      NOT NULL DEFAULT nextval('jobsafety.execution_ids'),
     job          text        NOT NULL,
     tenant       text        NOT NULL,
     trigger_key  text        NOT NULL,
@@ -116,14 +116,14 @@ CREATE TABLE committed_executions (
 );
 
 -- Those that never will commit. RUNNING is one that has lost its claim, and has not reported back.
-CREATE TABLE uncommitted_executions (
-    LIKE committed_executions INCLUDING ALL,
+CREATE TABLE jobsafety.uncommitted_executions (
+    LIKE jobsafety.committed_executions INCLUDING ALL,
     state  text NOT NULL CHECK (state IN ('RUNNING', 'SKIPPED', 'REJECTED', 'FAILED')),
     reason text,
     detail text
 );
 
-CREATE FUNCTION keep_execution() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION jobsafety.keep_execution() RETURNS trigger LANGUAGE plpgsql SET search_path = jobsafety AS $$
 BEGIN
     INSERT INTO uncommitted_executions (namespace, owner, id, job, tenant, trigger_key, conflict_key, token, batches, started_at, state)
     VALUES (OLD.namespace, OLD.claimed_owner, OLD.claimed_id, OLD.claimed_job, OLD.claimed_tenant, OLD.claimed_key, OLD.conflict_key,
@@ -133,46 +133,46 @@ BEGIN
 END $$;
 
 -- An open claim that is taken over or revoked leaves its execution to history.
-CREATE TRIGGER keep_execution AFTER UPDATE OF claimed_owner ON resources FOR EACH ROW
+CREATE TRIGGER keep_execution AFTER UPDATE OF claimed_owner ON jobsafety.resources FOR EACH ROW
     WHEN (OLD.claim_open AND OLD.claimed_owner IS NOT NULL)
-    EXECUTE FUNCTION keep_execution();
+    EXECUTE FUNCTION jobsafety.keep_execution();
 
-CREATE VIEW executions AS
-SELECT * FROM uncommitted_executions
+CREATE VIEW jobsafety.executions AS
+SELECT * FROM jobsafety.uncommitted_executions
 UNION ALL
-SELECT *, 'COMMITTED'::text, NULL::text, NULL::text FROM committed_executions
+SELECT *, 'COMMITTED'::text, NULL::text, NULL::text FROM jobsafety.committed_executions
 UNION ALL
 SELECT namespace, claimed_owner, claimed_id, claimed_job, claimed_tenant, claimed_key, conflict_key, claimed_token,
        CASE WHEN fence = claimed_token THEN fence_batch ELSE 0 END, claimed_at, NULL::timestamptz, 'RUNNING'::text, NULL::text, NULL::text
-  FROM resources r
+  FROM jobsafety.resources r
  WHERE claim_open AND claimed_owner IS NOT NULL
    -- A claim can land after its worker has given up on it, and recorded that.
-   AND NOT EXISTS (SELECT FROM uncommitted_executions WHERE namespace = r.namespace AND owner = r.claimed_owner);
+   AND NOT EXISTS (SELECT FROM jobsafety.uncommitted_executions WHERE namespace = r.namespace AND owner = r.claimed_owner);
 
-CREATE INDEX checkpoints_by_age ON checkpoints (namespace COLLATE "C", created_at);
-CREATE INDEX committed_by_age   ON committed_executions (namespace COLLATE "C", started_at);
-CREATE INDEX uncommitted_by_age ON uncommitted_executions (namespace COLLATE "C", started_at);
+CREATE INDEX checkpoints_by_age ON jobsafety.checkpoints (namespace COLLATE "C", created_at);
+CREATE INDEX committed_by_age   ON jobsafety.committed_executions (namespace COLLATE "C", started_at);
+CREATE INDEX uncommitted_by_age ON jobsafety.uncommitted_executions (namespace COLLATE "C", started_at);
 
-CREATE INDEX committed_newest      ON committed_executions (namespace COLLATE "C", id);
-CREATE INDEX committed_of_job      ON committed_executions (job, namespace, id);
-CREATE INDEX committed_of_resource ON committed_executions (conflict_key, namespace, id);
-CREATE INDEX committed_of_key      ON committed_executions (trigger_key, namespace, id);
-CREATE INDEX committed_of_tenant   ON committed_executions (tenant, namespace, id);
+CREATE INDEX committed_newest      ON jobsafety.committed_executions (namespace COLLATE "C", id);
+CREATE INDEX committed_of_job      ON jobsafety.committed_executions (job, namespace, id);
+CREATE INDEX committed_of_resource ON jobsafety.committed_executions (conflict_key, namespace, id);
+CREATE INDEX committed_of_key      ON jobsafety.committed_executions (trigger_key, namespace, id);
+CREATE INDEX committed_of_tenant   ON jobsafety.committed_executions (tenant, namespace, id);
 
-CREATE INDEX uncommitted_newest       ON uncommitted_executions (namespace, id) WHERE id > 0;
-CREATE INDEX uncommitted_of_job       ON uncommitted_executions (job, namespace, id);
-CREATE INDEX uncommitted_of_resource  ON uncommitted_executions (conflict_key, namespace, id);
-CREATE INDEX uncommitted_of_key       ON uncommitted_executions (trigger_key, namespace, id);
-CREATE INDEX uncommitted_of_tenant    ON uncommitted_executions (tenant, namespace, id) WHERE tenant <> '';
-CREATE INDEX uncommitted_by_state     ON uncommitted_executions (state, namespace, id);
-CREATE INDEX uncommitted_by_job_state ON uncommitted_executions (job, state, namespace, id);
-CREATE INDEX uncommitted_by_reason    ON uncommitted_executions (reason, namespace, id);
-CREATE INDEX uncommitted_in_trouble   ON uncommitted_executions (conflict_key, namespace, id) WHERE state <> 'SKIPPED';
+CREATE INDEX uncommitted_newest       ON jobsafety.uncommitted_executions (namespace, id) WHERE id > 0;
+CREATE INDEX uncommitted_of_job       ON jobsafety.uncommitted_executions (job, namespace, id);
+CREATE INDEX uncommitted_of_resource  ON jobsafety.uncommitted_executions (conflict_key, namespace, id);
+CREATE INDEX uncommitted_of_key       ON jobsafety.uncommitted_executions (trigger_key, namespace, id);
+CREATE INDEX uncommitted_of_tenant    ON jobsafety.uncommitted_executions (tenant, namespace, id) WHERE tenant <> '';
+CREATE INDEX uncommitted_by_state     ON jobsafety.uncommitted_executions (state, namespace, id);
+CREATE INDEX uncommitted_by_job_state ON jobsafety.uncommitted_executions (job, state, namespace, id);
+CREATE INDEX uncommitted_by_reason    ON jobsafety.uncommitted_executions (reason, namespace, id);
+CREATE INDEX uncommitted_in_trouble   ON jobsafety.uncommitted_executions (conflict_key, namespace, id) WHERE state <> 'SKIPPED';
 
 -- What is scheduled, and how far each schedule has come -------------------------------------------
 
 -- Replicas write every column but paused: when they start, and then as a heartbeat.
-CREATE TABLE jobs (
+CREATE TABLE jobsafety.jobs (
     namespace    text        NOT NULL,
     job          text        NOT NULL,
     schedule     text        NOT NULL,               -- cron or @every; '' runs only on demand
@@ -189,7 +189,7 @@ CREATE TABLE jobs (
 
 -- One row for each scheduled job and active tenant, written by replicas alone.
 -- A tick before next_tick never starts again, even once its checkpoint is pruned.
-CREATE TABLE schedules (
+CREATE TABLE jobsafety.schedules (
     namespace    text        NOT NULL,
     job          text        NOT NULL,
     tenant       text        NOT NULL,               -- '' unless the job is per tenant
@@ -202,14 +202,14 @@ CREATE TABLE schedules (
     last_outcome text CHECK (last_outcome IN ('COMMITTED', 'GAVE_UP', 'MISSED')),
     last_error   text,                               -- of the latest failure; NULL after a commit
     PRIMARY KEY (namespace, job, tenant),
-    FOREIGN KEY (namespace, job) REFERENCES jobs ON DELETE CASCADE
+    FOREIGN KEY (namespace, job) REFERENCES jobsafety.jobs ON DELETE CASCADE
 );
 
-CREATE INDEX schedules_due ON schedules (namespace, due_at) WHERE NOT parked;
+CREATE INDEX schedules_due ON jobsafety.schedules (namespace, due_at) WHERE NOT parked;
 
 -- "Run now". An operator inserts a row; a replica runs it and deletes it once it has
 -- committed or failed. The primary key bounds the table.
-CREATE TABLE run_requests (
+CREATE TABLE jobsafety.run_requests (
     namespace    text        NOT NULL,
     job          text        NOT NULL,
     tenant       text        NOT NULL,
@@ -217,15 +217,15 @@ CREATE TABLE run_requests (
     requested_at timestamptz NOT NULL DEFAULT now(),
     due_at       timestamptz NOT NULL DEFAULT now(), -- by replicas: when one looks next
     PRIMARY KEY (namespace, job, tenant),
-    FOREIGN KEY (namespace, job) REFERENCES jobs ON DELETE CASCADE
+    FOREIGN KEY (namespace, job) REFERENCES jobsafety.jobs ON DELETE CASCADE
 );
 
-CREATE INDEX run_requests_due ON run_requests (namespace, due_at) WHERE id > 0;
+CREATE INDEX run_requests_due ON jobsafety.run_requests (namespace, due_at) WHERE id > 0;
 
 -- What providers still owe, and what they have confirmed ------------------------------------------
 
 -- What each provider declares. Replicas write it with their heartbeat.
-CREATE TABLE providers (
+CREATE TABLE jobsafety.providers (
     namespace        text        NOT NULL,
     provider         text        NOT NULL,
     deduplicates_for interval    NOT NULL, -- 0 is not at all; an effect's window ends at first_sent_at plus this
@@ -243,7 +243,7 @@ CREATE TABLE providers (
 --   RETRY    by an operator: the same, but only if it still cannot duplicate the effect.
 --   CONFIRM  by an operator, or by a relay whose receipt callback failed: the effect was applied,
 --            so store known_receipt and run the callback, without calling the provider.
-CREATE TABLE effects (
+CREATE TABLE jobsafety.effects (
     namespace     text        NOT NULL,
     operation_id  text        NOT NULL,
     id            bigint      GENERATED ALWAYS AS IDENTITY,
@@ -264,34 +264,34 @@ CREATE TABLE effects (
     PRIMARY KEY (namespace, operation_id)
 );
 
-CREATE INDEX effects_in_order ON effects (namespace, provider, ordering_key, id)
+CREATE INDEX effects_in_order ON jobsafety.effects (namespace, provider, ordering_key, id)
     WHERE ordering_key IS NOT NULL AND state NOT IN ('CONFIRMED', 'DECLINED', 'ABANDONED');
 
 -- Each provider has relays of its own, which must not wade through another's backlog.
-CREATE INDEX effects_due ON effects (namespace, provider, due_at, id)
+CREATE INDEX effects_due ON jobsafety.effects (namespace, provider, due_at, id)
     WHERE state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN');
-CREATE INDEX effects_in_review ON effects (namespace, provider) WHERE state = 'MANUAL_REVIEW';
-CREATE INDEX effects_final ON effects (namespace, due_at) WHERE state IN ('CONFIRMED', 'DECLINED', 'ABANDONED');
-CREATE INDEX effects_of_execution ON effects (owner, namespace);
+CREATE INDEX effects_in_review ON jobsafety.effects (namespace, provider) WHERE state = 'MANUAL_REVIEW';
+CREATE INDEX effects_final ON jobsafety.effects (namespace, due_at) WHERE state IN ('CONFIRMED', 'DECLINED', 'ABANDONED');
+CREATE INDEX effects_of_execution ON jobsafety.effects (owner, namespace);
 
 -- For the console's lists.
-CREATE INDEX effects_newest   ON effects (namespace, id) WHERE id > 0;
-CREATE INDEX effects_by_key   ON effects (namespace, effect_key COLLATE "C", id) WHERE id > 0;
-CREATE INDEX effects_by_state ON effects (namespace, state, id) WHERE state <> 'CONFIRMED';
-CREATE INDEX effects_open     ON effects (namespace, id) WHERE state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN', 'MANUAL_REVIEW');
+CREATE INDEX effects_newest   ON jobsafety.effects (namespace, id) WHERE id > 0;
+CREATE INDEX effects_by_key   ON jobsafety.effects (namespace, effect_key COLLATE "C", id) WHERE id > 0;
+CREATE INDEX effects_by_state ON jobsafety.effects (namespace, state, id) WHERE state <> 'CONFIRMED';
+CREATE INDEX effects_open     ON jobsafety.effects (namespace, id) WHERE state IN ('PENDING', 'IN_FLIGHT', 'UNKNOWN', 'MANUAL_REVIEW');
 
-CREATE TABLE receipts (
+CREATE TABLE jobsafety.receipts (
     namespace    text        NOT NULL,
     operation_id text        NOT NULL,
     receipt      text        NOT NULL,
     received_at  timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (namespace, operation_id),
-    FOREIGN KEY (namespace, operation_id) REFERENCES effects ON DELETE CASCADE
+    FOREIGN KEY (namespace, operation_id) REFERENCES jobsafety.effects ON DELETE CASCADE
 );
 
 -- A relay inserts a row when it claims an effect, and fills in the rest when it reports back,
 -- even too late to change the effect. A relay that died leaves those columns NULL.
-CREATE TABLE effect_attempts (
+CREATE TABLE jobsafety.effect_attempts (
     namespace    text        NOT NULL,
     operation_id text        NOT NULL,
     attempt      integer     NOT NULL,
@@ -303,11 +303,11 @@ CREATE TABLE effect_attempts (
     outcome      text,        -- the state that the attempt gave, or would have given, the effect
     reply        text,
     PRIMARY KEY (namespace, operation_id, attempt),
-    FOREIGN KEY (namespace, operation_id) REFERENCES effects ON DELETE CASCADE
+    FOREIGN KEY (namespace, operation_id) REFERENCES jobsafety.effects ON DELETE CASCADE
 );
 
 -- The states after COMMITTED are derived from the effects, so the two cannot disagree.
-CREATE VIEW execution_states AS
+CREATE VIEW jobsafety.execution_states AS
 SELECT x.*,
        CASE WHEN x.state <> 'COMMITTED' THEN x.state ELSE (
            SELECT CASE
@@ -316,14 +316,14 @@ SELECT x.*,
                WHEN bool_or(e.state = 'UNKNOWN')                 THEN 'RECONCILIATION_REQUIRED'
                WHEN bool_or(e.state IN ('PENDING', 'IN_FLIGHT')) THEN 'EFFECT_PENDING'
                ELSE 'COMPLETED' END
-           FROM effects e WHERE e.namespace = x.namespace AND e.owner = x.owner)
+           FROM jobsafety.effects e WHERE e.namespace = x.namespace AND e.owner = x.owner)
        END AS current_state
-FROM executions x;
+FROM jobsafety.executions x;
 
 -- What operators did ------------------------------------------------------------------------------
 
 -- The console writes a row in the transaction of each change. Nothing prunes it.
-CREATE TABLE audit_log (
+CREATE TABLE jobsafety.audit_log (
     namespace  text        NOT NULL,
     id         bigint      GENERATED ALWAYS AS IDENTITY,
     at         timestamptz NOT NULL DEFAULT now(),
@@ -336,5 +336,5 @@ CREATE TABLE audit_log (
     PRIMARY KEY (namespace, id)
 );
 
-CREATE UNIQUE INDEX audit_log_once ON audit_log (namespace, submission);
-CREATE INDEX audit_log_of_subject ON audit_log (namespace, subject, id);
+CREATE UNIQUE INDEX audit_log_once ON jobsafety.audit_log (namespace, submission);
+CREATE INDEX audit_log_of_subject ON jobsafety.audit_log (namespace, subject, id);

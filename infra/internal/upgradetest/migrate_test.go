@@ -213,9 +213,9 @@ func TestAMigrationThatOnlyAddsLetsThisReleaseWork(t *testing.T) {
 		onlyAdds bool
 		want     error
 	}{
-		{`CREATE TABLE notes ();`, true, nil},
-		{`ALTER TABLE notes ADD COLUMN note text;`, true, nil},
-		{`DROP TABLE notes;`, false, postgres.ErrNewerSchema},
+		{`CREATE TABLE jobsafety.notes ();`, true, nil},
+		{`ALTER TABLE jobsafety.notes ADD COLUMN note text;`, true, nil},
+		{`DROP TABLE jobsafety.notes;`, false, postgres.ErrNewerSchema},
 	} {
 		version++
 		apply(t, pool, postgres.Production, migrations.Migration{Set: migrations.Engine, Version: version, SQL: later.sql, OnlyAdds: later.onlyAdds})
