@@ -18,10 +18,16 @@ var (
 	userinfo = regexp.MustCompile(`://(?:[^\s"/?#:@\[]*:\d*[^\s"/?#\d][^\s"]*|[^\s"/?#]*)@`)
 	// A URL's query and fragment, or a query after a bare path.
 	query = regexp.MustCompile(`(://[^\s"?#]*[?#])([^\s"]+)|(\?)([\w.%\[\]&-]+=[^\s"]*)`)
+	path  = regexp.MustCompile(`(://[^\s"/?#]+)(/[^\s"?#]*)`)
+	// Chat and monitoring services put their token in the path. Only a segment that is short, or made of words, cannot be one.
+	harmless = regexp.MustCompile(`^(?:.{0,11}|[a-z]{1,14}(?:[-_.][a-z]{1,14})*)$`)
 )
 
-// Redact makes an error's text fit to store and to log. It hides the user, the password and
-// the query values of every URL, and clips the rest to [MaxErrorText] bytes of valid UTF-8.
+// punctuation belongs to the sentence around a URL.
+const punctuation = ":,.;)'>"
+
+// Redact makes an error's text fit to store and to log. It hides the user, the password, the query values and
+// any token in the path of every URL, and clips the rest to [MaxErrorText] bytes of valid UTF-8.
 func Redact(text string) string {
 	const searched = 4 * MaxErrorText
 	suffix := ""
@@ -37,6 +43,10 @@ func Redact(text string) string {
 		parts := query.FindStringSubmatch(match)
 		return parts[1] + parts[3] + hideValues(parts[2]+parts[4])
 	})
+	text = path.ReplaceAllStringFunc(text, func(match string) string {
+		parts := path.FindStringSubmatch(match)
+		return parts[1] + hideTokens(parts[2])
+	})
 	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD") + suffix
 	if len(text) > MaxErrorText {
 		text = strings.ToValidUTF8(text[:MaxErrorText-len(clipped)], "") + clipped
@@ -44,9 +54,20 @@ func Redact(text string) string {
 	return text
 }
 
-// hideValues keeps a query's names, and the punctuation of the sentence around it.
+func hideTokens(path string) string {
+	bare := strings.TrimRight(path, punctuation)
+	segments := strings.Split(bare, "/")
+	for i, segment := range segments {
+		if !harmless.MatchString(segment) {
+			segments[i] = hidden
+		}
+	}
+	return strings.Join(segments, "/") + path[len(bare):]
+}
+
+// hideValues keeps a query's names.
 func hideValues(query string) string {
-	bare := strings.TrimRight(query, ":,.;)'>")
+	bare := strings.TrimRight(query, punctuation)
 	pairs := strings.Split(bare, "&")
 	for i, pair := range pairs {
 		pairs[i] = hidden

@@ -1,0 +1,35 @@
+package engine_test
+
+import (
+	"testing"
+
+	"github.com/jobsafety/jobsafety/domain/engine"
+)
+
+func TestRedactHidesATokenWhereverAURLHasIt(t *testing.T) {
+	for text, want := range map[string]string{
+		`Post "https://chat.example/services/T0123ABCD/B0123ABCD/a1B2c3D4e5F6g7H8i9J0k1L2": EOF`: `Post "https://chat.example/services/T0123ABCD/B0123ABCD/xxxxx": EOF`,
+		`https://bots.example/bot123456:ABC-DEF1234ghIkl/sendMessage?chat_id=7`:                  `https://bots.example/xxxxx/sendMessage?chat_id=xxxxx`,
+		`ping (https://ping.example:8443/5bf66975-d4c7-4bf5-bcc8-b8d8a82ea278): timeout`:         `ping (https://ping.example:8443/xxxxx): timeout`,
+		`https://hooks.example/qwhzkfjrmtplxnbv/`:                                                `https://hooks.example/xxxxx/`,
+		`postgres://app:p/ss@db:5432/app?password=x`:                                             `postgres://xxxxx@db:5432/app?password=xxxxx`,
+		`https://app.example/callback#access_token=abc`:                                          `https://app.example/callback#access_token=xxxxx`,
+	} {
+		if got := engine.Redact(text); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestRedactKeepsWhatSaysWhichCallFailed(t *testing.T) {
+	for _, text := range []string{
+		`Get "https://pay.example/v1/payment_intents/42/confirm": 502`,
+		`see https://pay.example/docs/error-codes/card-declined.html.`,
+		`https://rates.example/rates/2026-07-01`,
+		`open /var/lib/reports/Q3_2026_final_v2.csv: no such file`,
+	} {
+		if got := engine.Redact(text); got != text {
+			t.Errorf("got  %s\nwant %s", got, text)
+		}
+	}
+}
