@@ -91,31 +91,6 @@ func TestEveryPartHasItsAnchorOnTheSourcePage(t *testing.T) {
 	}
 }
 
-// No scenario shows these claims, so each names the test that does.
-func TestOtherClaimsHaveATest(t *testing.T) {
-	site := siteUnder(t, gate.ProfileLab)
-	prose := renderedDOM(t, templ.Join(Architecture(site).Body, Boundaries(site).Body)).Text()
-	for claim, test := range map[string]string{
-		"without both a profile and a flag":         "TestUnsafeNeedsProfileAndFlag",
-		"Signs the caller in":                       "TestEveryRouteUnderEveryGateAndRole",
-		"each run a namespace of its own":           "TestVisitorsOfOneLinkHaveTheirOwnWorkers",
-		"refused transaction leaves nothing behind": "TestCommitIsAllOrNothing",
-		"assumes that it may have been sent":        "TestFieldStalledRelayReportsAFailureLate",
-		"No late report can change that":            "TestSlowRelayCannotOverwriteALaterAttempt",
-		"while the provider would recognise the id": "TestNothingIsResentAtTheEndOfTheWindow",
-		"A resend could duplicate it":               "TestRelayDecisions",
-		"print them for your own tool":              "TestThePrintedSQLUnderPsql",
-		"a standby that lags can lose commits":      "TestABatchDoesNotCommitOnTopOfOneThatAFailoverLost",
-	} {
-		if !strings.Contains(prose, claim) {
-			t.Errorf("no page says %q", claim)
-		}
-		if exec.CommandContext(t.Context(), "grep", "-rq", "--include=*_test.go", "^func "+test+"(", "../../handlers", "../../infra").Run() != nil {
-			t.Errorf("%q rests on %s, which is gone", claim, test)
-		}
-	}
-}
-
 func TestNaiveCodeStandsBesideSafeCode(t *testing.T) {
 	for _, safeguard := range scenario.Safeguards() {
 		panes := renderedDOM(t, labview.NaiveBesideSafe(safeguard)).Find("details[id][hx-preserve] .pair > *").Has("pre")

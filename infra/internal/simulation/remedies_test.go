@@ -1,16 +1,12 @@
 package simulation_test
 
 import (
-	"encoding/json"
 	"flag"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/jobsafety/jobsafety/infra/internal/simulation/model"
+	"github.com/jobsafety/jobsafety/infra/servertest/mutation"
 )
 
 var withoutRemedies = flag.Bool("without-remedies", false, "build the engine without each remedy in turn, and expect the simulation to fail")
@@ -63,40 +59,16 @@ var remedies = []remedy{
 func TestTheSimulationFindsEachRemedyMissing(t *testing.T) {
 	for _, r := range remedies {
 		t.Run(r.name, func(t *testing.T) {
-			file, err := filepath.Abs(filepath.Join("../../..", r.file))
-			check(t, err)
-			source, err := os.ReadFile(file)
-			check(t, err)
-			if n := strings.Count(string(source), r.with); n != 1 {
-				t.Fatalf("%s has %q %d times; say here how to take the remedy out now", r.file, r.with, n)
+			removal := mutation.Mutation{File: r.file, Old: r.with, New: r.without}
+			if removal.Check(t); !*withoutRemedies {
+				return
 			}
-			if *withoutRemedies {
-				expectFailure(t, r.breaks, file, strings.Replace(string(source), r.with, r.without, 1))
+			output := removal.GoTest(t, "-timeout", "0", "-run", "ThroughItsLife", "./infra/internal/simulation", "-lives", "20", "-shorten", "0")
+			found := regexp.MustCompile(`(?s)(seed \d+) failed.*?(broken: ` + regexp.QuoteMeta(string(r.breaks)) + `[^\n]*)`).FindStringSubmatch(output)
+			if found == nil {
+				t.Fatalf("no life broke the rule that %s:\n%.3000s", r.breaks, output)
 			}
+			t.Logf("%s: %s", found[1], found[2])
 		})
-	}
-}
-
-// expectFailure runs the simulation with source in place of a file, which stays as it is.
-func expectFailure(t *testing.T, rule model.Rule, file, source string) {
-	patched, overlay := filepath.Join(t.TempDir(), "patched.go"), filepath.Join(t.TempDir(), "overlay.json")
-	replace, err := json.Marshal(map[string]map[string]string{"Replace": {file: patched}})
-	check(t, err)
-	check(t, os.WriteFile(patched, []byte(source), 0o600))
-	check(t, os.WriteFile(overlay, replace, 0o600))
-
-	output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-timeout", "0", "-run", "ThroughItsLife", ".",
-		"-lives", "20", "-shorten", "0").CombinedOutput()
-	found := regexp.MustCompile(`(?s)(seed \d+) failed.*?(broken: ` + regexp.QuoteMeta(string(rule)) + `[^\n]*)`).FindSubmatch(output)
-	if found == nil {
-		t.Fatalf("no life broke the rule that %s (%v):\n%.3000s", rule, err, output)
-	}
-	t.Logf("%s: %s", found[1], found[2])
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
