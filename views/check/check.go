@@ -3,6 +3,8 @@ package check
 
 import (
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/jobsafety/jobsafety/domain/check"
 	"github.com/jobsafety/jobsafety/domain/gate"
@@ -82,4 +84,17 @@ func (t Table) checked() (n int) {
 
 func resultMark(result trace.Result) string {
 	return map[trace.Result]string{trace.Held: "✓", trace.Violated: "✕", trace.Inconclusive: "?"}[result]
+}
+
+// faultsThatBreak sums up a design's row, of which a narrow screen shows only the first cells.
+func faultsThatBreak(design check.DesignResult) string {
+	var faults []string
+	if design.Report != nil {
+		for _, o := range design.Report.Outcomes {
+			if o.Result == trace.Violated {
+				faults = append(faults, string(o.Fault))
+			}
+		}
+	}
+	return strings.Join(slices.Compact(faults), ", ")
 }

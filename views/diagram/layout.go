@@ -127,6 +127,9 @@ func (l line) placeLabel(lanes int) gap {
 		best = fromTail
 	}
 	best.alignRight = best.left < first
+	if toHead := (gap{left: best.left, right: last}); best.alignRight && best.right > last && width(toHead) >= min(enough, 2*lanes-1) {
+		best.right = last // or a short label would stand beside its arrow
+	}
 	for _, b := range l.bars {
 		if b.lane == best.left {
 			best.slot = max(best.slot, b.slot)
