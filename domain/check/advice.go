@@ -34,8 +34,8 @@ func (c *checker) fix(s Schedule, p play) advice {
 	stuck := c.stuckLock(end)
 	switch {
 	case slices.Contains(surplus, ledger):
-		return advice{keyAdvice(p.events), StableKey}
-	case s.Fault == Disconnect && sent(p.events, func(r Request) bool { return strings.Contains(r.ID.Name, "advisory") }):
+		return advice{keyAdvice(p.events, c.doubledCall(s.Mode, p.events)), StableKey}
+	case s.Fault == Disconnect && outlivedAdvisoryLock(p.events):
 		return advice{"The advisory lock ended with its session, and the job wrote through another. Take the lock on the connection that writes, " +
 			"best with pg_advisory_xact_lock in the writing transaction.", AdvisoryLock}
 	case surplus != nil:
@@ -49,10 +49,10 @@ func (c *checker) fix(s Schedule, p play) advice {
 	case standard.callsLost(p.got) && s.Fault.interrupts():
 		return advice{"The job records the work as done before it calls the provider, so a retry skips the call. Call first, with an Idempotency-Key " +
 			"made of the tick and the item, and record it afterwards. If losing a call is intended, add accept: [lost].", StableKey}
-	case s.Fault.interrupts() && standard.fallsShort(p.got):
+	case s.Fault.interrupts() && c.skipsWork(s.Mode, p):
 		return advice{"The job counts as done before all its writes have committed, so a retry skips the rest. Record the tick in PostgreSQL, in the one " +
 			"transaction that has those writes. If losing a tick is intended, add accept: [lost].", RowLock}
-	case s.Fault == Repeat || s.Fault == Crash || s.Fault == LostReply || s.Mode == Same:
+	case s.Fault == Repeat || s.Fault == Crash || s.Fault == LostReply || s.Fault == Disconnect && p.A.Failed() || s.Mode == Same:
 		return advice{"The tick's work was applied twice. In the transaction that writes, first INSERT the tick into a table where it is the primary key, " +
 			"with ON CONFLICT DO NOTHING, and stop if no row was inserted.", UniqueInsert}
 	}
@@ -60,16 +60,17 @@ func (c *checker) fix(s Schedule, p play) advice {
 		"that was read, and roll back and fail if no row was updated. Or read with SELECT … FOR UPDATE in the writing transaction.", VersionCheck}
 }
 
-func sent(events []Event, match func(Request) bool) bool {
-	return slices.ContainsFunc(events, func(e Event) bool { return e.Request.Text != "" && match(e.Request) })
-}
-
-func keyAdvice(events []Event) string {
+func keyAdvice(events []Event, doubled int) string {
 	const fix = `an Idempotency-Key that is the same in every attempt, such as "job:tick:customer".`
-	if sent(events, func(r Request) bool { return r.Key != "" }) {
-		return "Each attempt called the provider under another key, so it could not tell that they were one. Send " + fix
+	if doubled < 0 {
+		return "No lock can make a call to another system happen once. Send " + fix
 	}
-	return "No lock can make a call to another system happen once. Send " + fix
+	call := events[doubled].Request
+	method, target, _ := strings.Cut(call.Text, " ")
+	if target, _, _ = strings.Cut(target, " "); call.Key != "" {
+		return fmt.Sprintf("Each attempt sent %s %s under another key, so the provider could not tell that they were one. Send %s", method, Shorten(target, 100), fix)
+	}
+	return fmt.Sprintf("No lock can make a call to another system happen once. With %s %s, send %s", method, Shorten(target, 100), fix)
 }
 
 // stuckLock is a Redis key without a TTL that a clean run would have released, or "".

@@ -21,8 +21,11 @@ type baseline struct {
 	masked    []string
 	standards map[Mode]standard
 	leases    leases
-	// recordings has a clean run for each mode.
+	// recordings has a clean run for each mode, and reversed one with the ticks in the other order.
 	recordings map[Mode][]Event
+	reversed   []Event
+	// wholeRuns has the writes of each run in which a tick had the servers to itself.
+	wholeRuns [][]write
 }
 
 // cleanRun is the ticks run in turn from the starting state, with time passing between them.
@@ -120,6 +123,7 @@ func (c *checker) measure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.masks.learnDates(rowsOf(before), alone[0].result(), alone[1].result(), alone[2].result())
 	if err := c.checkProgress(rowsOf(before), alone[0].result()); err != nil {
 		return err
 	}
@@ -139,7 +143,10 @@ func (c *checker) measure(ctx context.Context) error {
 		return err
 	}
 	c.rig.SetPace(paceOf(c.leases.jump, slices.Concat(alone[:], both[:])...))
-	c.recordings = map[Mode][]Event{Same: alone[0].events, Different: both[0].events}
+	c.recordings, c.reversed = map[Mode][]Event{Same: alone[0].events, Different: both[0].events}, both[2].events
+	for _, exit := range slices.Concat(both[0].exits, both[2].exits) {
+		c.wholeRuns = append(c.wholeRuns, plainWrites(exit))
+	}
 	c.setStandards(rowsOf(before), both[0], both[2])
 	return c.checkProgress(rowsOf(before), alone[0].result()) // there may be more masks now
 }
@@ -148,7 +155,7 @@ func (c *checker) measure(ctx context.Context) error {
 func (c *checker) runBothTicks(ctx context.Context) (both [3]cleanRun, err error) {
 	first, second := c.file.Ticks[0], c.file.Ticks[1]
 	for i, order := range [][]string{{first, second}, {first, second}, {second, first}} {
-		if both[i], err = c.runClean(ctx, Start{Record: i == 0, MoveSequences: i == 1}, order...); err != nil {
+		if both[i], err = c.runClean(ctx, Start{Record: i != 1, MoveSequences: i == 1}, order...); err != nil {
 			break
 		}
 	}
@@ -161,7 +168,7 @@ func (c *checker) agree(runs ...cleanRun) error {
 		c.masks.learn(runs[0].result(), run.result())
 	}
 	for _, run := range runs[1:] {
-		one, other := c.masks.apply(runs[0].result()), c.masks.apply(run.result())
+		one, other := c.masks.apply(Different, runs[0].result()), c.masks.apply(Different, run.result())
 		if lines := one.differing(other); lines != nil {
 			how := "their rows"
 			if !maps.Equal(one.sizes(), other.sizes()) {
@@ -176,11 +183,11 @@ func (c *checker) agree(runs ...cleanRun) error {
 }
 
 func (c *checker) checkProgress(before, after []row) error {
-	if c.masks.apply(before).equal(c.masks.apply(after)) {
+	if c.masks.apply(Same, before).equal(c.masks.apply(Same, after)) {
 		problem := fmt.Sprintf("A run without faults changes nothing that is observed, so no fault could show. "+
 			"Give the job work for the tick %s in schema, set ticks, or observe what it writes.", c.file.Ticks[0])
 		if hidden := c.masks.describe(after); hidden != nil {
-			problem += " These differ from run to run, and are not compared: " + strings.Join(hidden, "; ") + "."
+			problem += " Timestamps, and values that differ from run to run, are not compared: " + strings.Join(hidden, "; ") + "."
 		}
 		return doubtError(problem)
 	}
@@ -191,7 +198,7 @@ func (c *checker) checkProgress(before, after []row) error {
 }
 
 func (c *checker) setStandards(before []row, forward, backward cleanRun) {
-	apply := c.masks.apply
+	apply := func(rows []row) result { return c.masks.apply(Different, rows) }
 	if apply(forward.results[0]).equal(apply(forward.result())) && apply(backward.results[0]).equal(apply(backward.result())) &&
 		!apply(forward.result()).equal(apply(backward.result())) {
 		// The first tick leaves no work for the second, as with a queue. Which of them did a row is then no part of the result.
@@ -203,7 +210,7 @@ func (c *checker) setStandards(before []row, forward, backward cleanRun) {
 	}
 	same := standard{observed: c.file.Observe != nil, acceptLost: c.file.AcceptLost}
 	different := same
-	same.right, same.partial = []result{apply(forward.results[0])}, []result{apply(before)}
+	same.right, same.partial = []result{c.masks.apply(Same, forward.results[0])}, []result{c.masks.apply(Same, before)}
 	different.right = []result{apply(forward.result()), apply(backward.result())}
 	different.partial = []result{apply(before), apply(forward.results[0]), apply(backward.results[0])}
 	c.standards = map[Mode]standard{Same: same, Different: different}

@@ -111,7 +111,7 @@ func resultOf(rows string) result {
 			table.Rows = append(table.Rows, strings.Fields(row))
 		}
 	}
-	return (&masks{now: today}).apply(rowsOf(Observation{Tables: []Table{table}}))
+	return (&masks{now: today}).apply(Same, rowsOf(Observation{Tables: []Table{table}}))
 }
 
 func TestJudge(t *testing.T) {

@@ -2,7 +2,10 @@ package check
 
 import (
 	"context"
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 // maxRetries bounds the retries of a tick whose worker failed.
@@ -61,6 +64,7 @@ func (c *checker) recoverFrom(ctx context.Context, s Schedule, p *play, interrup
 	if p.judgement, err = c.judgeNow(ctx, s.Mode, interrupted); err != nil {
 		return err
 	}
+	first := p.judgement
 	// B's tick comes first, since B is the one that is usually turned away.
 	for _, tick := range slices.Backward(s.Mode.distinct(c.file.Ticks)) {
 		if p.grade == right {
@@ -77,7 +81,38 @@ func (c *checker) recoverFrom(ctx context.Context, s Schedule, p *play, interrup
 			p.judgement = next
 		}
 	}
+	if first.grade == wrong && p.grade == right && c.wroteAll(p.A) && c.wroteAll(p.B) {
+		p.grade, p.doubt = unsure, fmt.Sprintf("Both workers made all their writes and succeeded, yet the result in %s was wrong until a tick ran again, "+
+			"which a scheduler would not do. If it must be right between ticks, read and write in one transaction that begins with SELECT pg_advisory_xact_lock(1).",
+			strings.Join(sourcesOf(first.got.differing(first.expected)), ", "))
+	}
 	return nil
+}
+
+// write is a statement that changes data, and how many rows PostgreSQL said that it changed.
+type write struct{ name, reply string }
+
+// plainWrite is a statement whose reply shows whether a guard turned it away. That of a function or a CTE does not.
+var plainWrite = regexp.MustCompile(`^(?:insert|update|delete|truncate|commit)\b`)
+
+// plainWrites lists a run's writes to PostgreSQL, or is nil if one of them is not plain.
+func plainWrites(e Exit) (writes []write) {
+	for _, r := range e.Requests {
+		if r.Server != Postgres || !r.Writes {
+			continue
+		}
+		if !plainWrite.MatchString(r.ID.Name) {
+			return nil
+		}
+		writes = append(writes, write{r.ID.Name, r.Reply})
+	}
+	return writes
+}
+
+// wroteAll reports whether a worker certainly did its tick, and was not turned away.
+func (c *checker) wroteAll(e Exit) bool {
+	writes := plainWrites(e)
+	return !e.Failed() && writes != nil && slices.ContainsFunc(c.wholeRuns, func(whole []write) bool { return slices.Equal(whole, writes) })
 }
 
 // failedTicks lists the ticks whose last worker failed.
@@ -107,5 +142,5 @@ func (c *checker) judgeNow(ctx context.Context, mode Mode, interrupted bool) (ju
 	if err != nil {
 		return judgement{}, err
 	}
-	return c.standards[mode].judge(c.masks.apply(rowsOf(seen)), interrupted), nil
+	return c.standards[mode].judge(c.masks.apply(mode, rowsOf(seen)), interrupted), nil
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // ledger is the source of the rows that stand for calls to the provider. No table has such a name.
@@ -44,10 +43,15 @@ func rowsOf(o Observation) (rows []row) {
 		}
 	}
 	for _, call := range o.Calls {
-		rows = append(rows, row{ledger, fieldsOfCall(call)})
+		if fields := fieldsOfCall(call); !slices.ContainsFunc(fields, asksForToken) {
+			rows = append(rows, row{ledger, fields})
+		}
 	}
 	return rows
 }
+
+// asksForToken is true of the field that marks an OAuth token request, which is no effect.
+func asksForToken(f field) bool { return strings.TrimPrefix(f.name, "body.") == "grant_type" }
 
 func fieldsOfCall(call Call) []field {
 	path, query, _ := strings.Cut(call.Target, "?")
@@ -107,74 +111,6 @@ func jsonText(raw json.RawMessage) string {
 // fieldID names a field in every row of a source.
 type fieldID struct{ source, name string }
 
-// masks says what is left out of every comparison.
-type masks struct {
-	fields map[fieldID]bool
-	now    time.Time
-	// ticks is set if the ticks share their work, so that either may be written beside a piece of it.
-	ticks *strings.Replacer
-}
-
-const masked = "*"
-
-var (
-	timeOfDay = regexp.MustCompile(`(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)?|\d{4}-\d\d-\d\d[T ]\d\d:\d\d`)
-	unixTime  = regexp.MustCompile(`\b\d{10}(?:\d{3}){0,3}(?:\.\d+)?\b`)
-)
-
-// withoutTimes masks the timestamps in a text. Two quick runs may agree on one that a later run does not.
-func withoutTimes(text string, now time.Time) string {
-	if len(text) < len("00:00:00") {
-		return text
-	}
-	return unixTime.ReplaceAllStringFunc(timeOfDay.ReplaceAllString(text, masked), func(number string) string {
-		if seconds, _ := strconv.ParseInt(number[:10], 10, 64); time.Unix(seconds, 0).Sub(now).Abs() < 35*24*time.Hour {
-			return masked
-		}
-		return number
-	})
-}
-
-// learn masks each field whose values differ between two runs that should be alike, and each timestamp column.
-func (m *masks) learn(one, other []row) {
-	values := func(rows []row) map[fieldID][]string {
-		all := map[fieldID][]string{}
-		for _, r := range rows {
-			for _, f := range r.fields {
-				id := fieldID{r.source, f.name}
-				if all[id] = append(all[id], withoutTimes(f.value, m.now)); f.timestamp {
-					m.fields[id] = true
-				}
-			}
-		}
-		return all
-	}
-	first, second := values(one), values(other)
-	for id, list := range first {
-		if !slices.Equal(slices.Sorted(slices.Values(list)), slices.Sorted(slices.Values(second[id]))) {
-			m.fields[id] = true
-		}
-	}
-}
-
-// describe lists what is masked in the given rows.
-func (m *masks) describe(rows []row) []string {
-	names := map[string]bool{}
-	for _, r := range rows {
-		for _, f := range r.fields {
-			if m.fields[fieldID{r.source, f.name}] {
-				names[r.source+": "+f.name] = true
-			} else if withoutTimes(f.value, m.now) != f.value {
-				names[r.source+": the time in "+f.name] = true
-			}
-		}
-	}
-	if m.ticks != nil {
-		names["which tick did the work, since the second finds none left"] = true
-	}
-	return slices.Sorted(maps.Keys(names))
-}
-
 // line is a masked row as text.
 type line struct{ source, text string }
 
@@ -184,28 +120,6 @@ type result map[line]entry
 type entry struct {
 	count  int
 	fields []field
-}
-
-// apply keeps NULL apart from a masked value: "not charged yet" differs from any charge id.
-func (m *masks) apply(rows []row) result {
-	all := result{}
-	for _, r := range rows {
-		fields := slices.Clone(r.fields)
-		for i, f := range fields {
-			switch {
-			case f.value == Null:
-			case f.timestamp || m.fields[fieldID{r.source, f.name}]:
-				fields[i].value = masked
-			case m.ticks != nil:
-				fields[i].value = withoutTimes(m.ticks.Replace(f.value), m.now)
-			default:
-				fields[i].value = withoutTimes(f.value, m.now)
-			}
-		}
-		l := line{r.source, render(r.source, fields)}
-		all[l] = entry{all[l].count + 1, fields}
-	}
-	return all
 }
 
 var plainValue = regexp.MustCompile(`^[^\s",=\x00-\x1f]+$`)

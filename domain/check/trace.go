@@ -28,8 +28,8 @@ var lanes = []trace.Lane{
 	{ID: trace.LaneID(Provider), Label: "Provider", Role: trace.Provider},
 }
 
-func (c *checker) cleanTrace(mode Mode) trace.Trace {
-	t := draw(c.recordings[mode], nil, -1)
+func cleanTrace(events []Event) trace.Trace {
+	t := draw(events, nil, -1)
 	t.Title, t.Subtitle = "Clean run", "no fault"
 	t.Verdict = trace.Verdict{Result: trace.Held, Final: true, Summary: "This is the right result: each tick ran once."}
 	return t
@@ -39,13 +39,17 @@ func (c *checker) cleanTrace(mode Mode) trace.Trace {
 func (c *checker) recording(s Schedule, p play, finding *Finding) Recording {
 	culprit, events, summary := -1, p.events, s.story()
 	if finding != nil {
-		culprit = culpritOf(p.events, (s.Fault == Crash || s.Fault == LostReply) && c.standards[s.Mode].fallsShort(p.got))
+		culprit = c.culprit(s, p)
+	}
+	clean := c.recordings[s.Mode]
+	if !p.expected.equal(c.standards[s.Mode].right[0]) {
+		clean = c.reversed
 	}
 	// Retries that change nothing matter only if work is missing.
 	if idle := idleRetries(events); finding != nil && events[culprit].Kind == Sent && idle < len(events) {
 		events, summary = events[:idle], summary+" Running the ticks again changes nothing."
 	}
-	t := draw(events, c.recordings[s.Mode], culprit)
+	t := draw(events, clean, culprit)
 	t.Title, t.Subtitle = "With a fault", s.Title()
 	t.Verdict = trace.Verdict{Result: trace.Held, Final: true, Summary: summary + " The result is right."}
 	if finding != nil {
@@ -58,29 +62,7 @@ func (c *checker) recording(s Schedule, p play, finding *Finding) Recording {
 	fault := slices.IndexFunc(t.Steps, func(step trace.Step) bool {
 		return step.Messages[len(step.Messages)-1].Tone == trace.Fault || step.Messages[0].From == trace.LaneID(B)
 	})
-	return Recording{Clean: c.cleanTrace(s.Mode), Faulty: t, Divergence: fault + 1}
-}
-
-// culpritOf is the event to mark: after the fault, the last call that reached the ledger, or else
-// the last change to a table. If work is missing, it is the fault itself.
-func culpritOf(events []Event, workIsMissing bool) int {
-	fault := max(0, slices.IndexFunc(events, func(e Event) bool { return e.Kind == Held || e.Kind == ReplyLost }))
-	call, write := -1, -1
-	for i := fault + 1; i < len(events) && !workIsMissing; i++ {
-		switch before, e := events[i-1].Stored, events[i]; {
-		case e.Kind != Sent:
-		case len(before.Calls) != len(e.Stored.Calls):
-			call = i
-		case changesData(before, e.Stored) && (e.Worker != Retry || write < 0):
-			write = i
-		}
-	}
-	for _, at := range []int{call, write} {
-		if at >= 0 {
-			return at
-		}
-	}
-	return fault
+	return Recording{Clean: cleanTrace(clean), Faulty: t, Divergence: fault + 1}
 }
 
 // idleRetries is where the last runs of recovery begin, from which on no data changes.

@@ -2,6 +2,7 @@ package checkrun
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -20,7 +21,14 @@ CREATE TABLE lease (until timestamptz); INSERT INTO lease VALUES ('2000-01-01');
 	unless  = "need SELECT WHERE NOT EXISTS (SELECT FROM done WHERE day = '$TICK')\n"
 	take    = "need UPDATE lease SET until = now() + interval '1 hour' WHERE until < now()\n"
 	release = "UPDATE lease SET until = now()\n"
+	rebuild = "DELETE FROM sums WHERE day = '$TICK'\nINSERT INTO sums VALUES ('$TICK')\n"
+
+	nextBatch = "SELECT id FROM queue WHERE NOT done ORDER BY id LIMIT 2"
 )
+
+func backlog(rows int) string {
+	return fmt.Sprintf("CREATE TABLE queue AS SELECT id, false AS done FROM generate_series(1, %d) id", rows)
+}
 
 // Each of these jobs would get a false verdict without one of the rules.
 func TestRules(t *testing.T) {
@@ -102,6 +110,40 @@ CREATE TRIGGER audit AFTER INSERT ON parent FOR EACH ROW EXECUTE FUNCTION audit(
 INSERT INTO parent (day) VALUES (''); INSERT INTO child VALUES (1);`,
 			"UPDATE parent SET day = '$TICK'", "crash/same", "HELD",
 		},
+		"a queue may hold more than one batch": {
+			"observe: SELECT * FROM queue", backlog(50), "UPDATE queue SET done = true WHERE id IN (" + nextBatch + " FOR UPDATE SKIP LOCKED)",
+			"", "INCONCLUSIVE…one batch",
+		},
+		"so may a backlog that is only counted": {
+			"observe: SELECT count(*) FROM queue", backlog(7), "DELETE FROM queue WHERE id IN (" + nextBatch + ")", "", "INCONCLUSIVE…one batch",
+		},
+		"a new number for each repeat is no batch": {
+			"observe: SELECT * FROM numbers", "CREATE TABLE numbers (day text, n int)",
+			"INSERT INTO numbers VALUES ('$TICK', coalesce((SELECT n FROM numbers ORDER BY n DESC LIMIT 1), 0) + 1)", "", "VIOLATED: repeat",
+		},
+		"a request for a token is no effect": {total, tables, `POST /oauth/token {"grant_type":"client_credentials"}` + "\nPOST /charges $TICK $TICK", "crash/same", "HELD"},
+		"a rerun does not excuse what finished workers left wrong": {
+			"observe: SELECT * FROM sums", "CREATE TABLE sums (day text)", rebuild, "overlap/same", "INCONCLUSIVE…in sums was wrong until a tick ran again",
+		},
+		"the advice for that holds": {
+			"observe: SELECT * FROM sums", "CREATE TABLE sums (day text)", "BEGIN\nSELECT pg_advisory_xact_lock(1)\n" + rebuild + "COMMIT", "", "HELD",
+		},
+		"a timestamp that stands for a date is compared": {
+			"observe: SELECT * FROM lease", tables, unless + "UPDATE lease SET until = until + interval '1 month'\n" + mark,
+			"crash/same", "VIOLATED…2000-03-01…applied twice…lease: until, with different ticks",
+		},
+		"the advice names the call that was doubled": {
+			total, tables, unless + "POST /mail $TICK\nPOST /charges $TICK $TICK\n" + mark, "crash/same", "VIOLATED…With POST /mail, send",
+		},
+		"an advisory lock is not blamed for two commits": {
+			total, tables, "SELECT pg_advisory_lock(1)\n" + unless + "UPDATE summary SET total = total + 1\n" + mark, "disconnect/different", "VIOLATED…applied twice",
+		},
+		"a retry that sends everything has skipped nothing": {
+			"observe: SELECT * FROM seen", "CREATE TABLE seen (id int PRIMARY KEY, first text, last text)",
+			"INSERT INTO seen VALUES (1, '$TICK', '$TICK') ON CONFLICT (id) DO UPDATE SET last = excluded.last\n" +
+				"INSERT INTO seen VALUES (2, '$TICK', '$TICK') ON CONFLICT (id) DO UPDATE SET last = excluded.last",
+			"crash/different", "VIOLATED…applied twice",
+		},
 		"a job that changes nothing": {total, tables, "SELECT * FROM summary", "", "INCONCLUSIVE…changes nothing that is observed"},
 		"a job whose rows vary":      {"observe: SELECT note FROM log", tables, "INSERT INTO log (note) SELECT 'x' FROM generate_series(1, nextval('log_id_seq'))", "", "INCONCLUSIVE…number of rows, in log"},
 	} {
@@ -111,6 +153,17 @@ INSERT INTO parent (day) VALUES (''); INSERT INTO child VALUES (1);`,
 				t.Errorf("silence decided %d times", report.Silences)
 			}
 		})
+	}
+}
+
+func TestTheMarkedRequestIsTheOneThatDidTheDamage(t *testing.T) {
+	t.Parallel()
+	for want, job := range map[string]string{
+		"UPDATE summary": unless + "UPDATE summary SET total = total + 1\n" + mark,
+		"POST /mail":     unless + "POST /mail $TICK\nPOST /charges $TICK $TICK\n" + mark,
+	} {
+		faulty := must(run(t, jobOf(t, total, tables, script(job)), "crash/same"))(t).Findings[0].Recording.Faulty
+		expect(t, faulty.Steps[faulty.Verdict.Findings[0].Step-1].Caption, "B sends "+want)
 	}
 }
 
