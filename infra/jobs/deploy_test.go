@@ -107,10 +107,11 @@ func TestNoBatchLandsTwiceWhenTheResourceIsRenamed(t *testing.T) {
 func TestReleasesThatDisagreeOnAResourceExcludeEachOther(t *testing.T) {
 	type jobList = []jobs.Job
 	for name, c := range map[string]struct{ old, next jobList }{
-		"whole, then by tenant": {jobList{{Name: "a", Resource: "ledger"}}, jobList{{Name: "b", Resource: "ledger", PerTenant: true}}},
-		"by tenant, then whole": {jobList{{Name: "a", Resource: "ledger", PerTenant: true}}, jobList{{Name: "b", Resource: "ledger"}}},
-		"a job changes sides":   {jobList{{Name: "a", Resource: "ledger"}}, jobList{{Name: "a", Resource: "ledger", PerTenant: true}}},
-		"renamed for two jobs":  {jobList{{Name: "a", Resource: "ledger"}}, jobList{{Name: "b", Resource: "books"}, {Name: "a", Resource: "books"}}},
+		"whole, then by tenant":         {jobList{{Name: "a", Resource: "ledger"}}, jobList{{Name: "b", Resource: "ledger", PerTenant: true}}},
+		"by tenant, then whole":         {jobList{{Name: "a", Resource: "ledger", PerTenant: true}}, jobList{{Name: "b", Resource: "ledger"}}},
+		"a job changes sides":           {jobList{{Name: "a", Resource: "ledger"}}, jobList{{Name: "a", Resource: "ledger", PerTenant: true}}},
+		"renamed for two jobs":          {jobList{{Name: "a", Resource: "ledger"}}, jobList{{Name: "b", Resource: "books"}, {Name: "a", Resource: "books"}}},
+		"renamed, and a job is retired": {jobList{{Name: "b", Resource: "ledger"}, {Name: "a", Resource: "ledger"}}, jobList{{Name: "a", Resource: "books"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, stall, through := newWorld(t), newGate(t), newGate(t)
@@ -134,6 +135,20 @@ func TestReleasesThatDisagreeOnAResourceExcludeEachOther(t *testing.T) {
 			et.Want(t, "total", w.Total(), 30)
 		})
 	}
+}
+
+func TestAnOldReleaseShutsOutAJobThatWasAddedToARenamedResource(t *testing.T) {
+	w, stall, through := newWorld(t), newGate(t), newGate(t)
+	through.open()
+	old := w.client(jobs.Config{Jobs: []jobs.Job{{Name: "a", Resource: "ledger", Work: w.add(10, through)}}})
+	next := w.client(jobs.Config{Jobs: []jobs.Job{{Name: "a", Resource: "books", Work: failing}, {Name: "b", Resource: "books", Work: w.add(20, stall)}}})
+	added := async(func() (jobs.Result, error) { return next.Trigger(t.Context(), "b", "k") })
+	stall.await()
+	_, err := old.Trigger(t.Context(), "a", "k")
+	et.Must(t, err)
+	stall.open()
+	_, err = added()
+	et.WantError(t, err, jobs.StaleFence)
 }
 
 func TestAResourceCannotBeBothWholeAndSplitByTenant(t *testing.T) {
@@ -169,6 +184,31 @@ func TestARenamedJobCommitsATickOnce(t *testing.T) {
 	reused := named("new", "")
 	reused.Jobs = append(reused.Jobs, named("old", "").Jobs...)
 	et.WantText(t, w.client(reused).Run(t.Context()), "names of one job")
+}
+
+func TestAFormerNameThatComesTooLateIsRefused(t *testing.T) {
+	w := newWorld(t)
+	named := func(name, former string) *jobs.Client {
+		return w.client(jobs.Config{Jobs: []jobs.Job{{Name: name, FormerName: former, Resource: "ledger", Work: w.noteTick}}})
+	}
+	trigger := func(name, former, key string) (jobs.Result, error) {
+		return named(name, former).Trigger(t.Context(), name, key)
+	}
+	for _, name := range []string{"old", "new"} {
+		_, err := trigger(name, "", name)
+		et.Must(t, err)
+	}
+	const refusal = `"new" and its FormerName "old" have run as two jobs`
+	_, err := trigger("new", "old", "old")
+	et.WantText(t, err, refusal)
+	et.WantText(t, named("new", "old").Run(t.Context()), refusal)
+
+	// Each way out that the error names works, and so does renaming a job back.
+	for _, way := range [][3]string{{"new", "", "new"}, {"third", "old", "old"}, {"old", "third", "old"}} {
+		result, err := trigger(way[0], way[1], way[2])
+		et.Must(t, err)
+		et.Want(t, way[0], result.Reason, jobs.AlreadyDone)
+	}
 }
 
 func TestACheckpointOfANewerVersionSaysWhyItWaitsAndCanBeGivenUp(t *testing.T) {

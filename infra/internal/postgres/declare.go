@@ -47,10 +47,13 @@ const (
 	asDeclaredSQL = `resource = @declared AND per_tenant = (@tenant::text <> '')`
 	declaredSQL   = `SELECT EXISTS (SELECT FROM ` + knownJobRow + ` AND ` + asDeclaredSQL + `)`
 
-	// The jobs that were declared with another resource, or that split one of these resources the other way.
+	// The jobs that were declared with another resource, those that shared it with them, and
+	// those that split one of these resources the other way.
 	displacedSQL = `k.namespace = @namespace AND k.resource IS NOT NULL AND (
        (k.job IN (SELECT job FROM ` + definitionsSQL + `)
         AND (k.job, k.resource, k.per_tenant) NOT IN (SELECT job, resource, per_tenant FROM ` + definitionsSQL + `))
+    OR k.resource IN (SELECT moved.resource FROM jobsafety.known_jobs moved JOIN ` + definitionsSQL + ` USING (job)
+                       WHERE moved.namespace = @namespace AND moved.resource <> d.resource)
     OR (k.resource, NOT k.per_tenant) IN (SELECT resource, per_tenant FROM ` + definitionsSQL + `))`
 
 	// A commit that has passed its checks must land before a successor reads.

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -46,14 +47,22 @@ func ReleaseOf(jobs []Definition) Release {
 
 // StoredNames sets each definition's Job. A FormerName is remembered, so a later release need not repeat it.
 func (s *Store) StoredNames(ctx context.Context, jobs []Definition) error {
-	var names, formers, stored []string
+	var (
+		names, formers, stored []string
+		name, former           string
+	)
 	for _, d := range jobs {
 		names, formers = append(names, d.Name), append(formers, d.FormerName)
 	}
 	err := s.transact(ctx, durable, pgx.NamedArgs{"names": names, "formers": formers}, func(b *batch) {
+		b.add(twoHistoriesSQL).QueryRow(into(&name, &former))
 		b.add(aliasSQL)
 		b.add(`SELECT ` + storedNameSQL + ` FROM ` + namesSQL + ` ORDER BY ordinality`).Query(collect(&stored, pgx.RowTo[string]))
 	})
+	if err == nil && name != "" {
+		return fmt.Errorf("job %q and its FormerName %q have run as two jobs, and their ticks and keys cannot be joined; "+
+			"remove FormerName to go on with those of %[1]q, or choose a third Name to go on with those of %[2]q", name, former)
+	}
 	for i, name := range stored {
 		jobs[i].Job = name
 	}
@@ -94,14 +103,21 @@ func (s *Store) transactUnless(ctx context.Context, lock, done string, args pgx.
 const (
 	namesSQL = `unnest(@names::text[], @formers::text[]) WITH ORDINALITY n (name, former)`
 
-	// A job that has already run under its new name keeps that history.
-	storedNameSQL = `coalesce(
+	// Where each of the two names has its history, or NULL if it has none.
+	historyOfNameSQL = `coalesce(
     (SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = n.name),
-    (SELECT job FROM jobsafety.known_jobs WHERE namespace = @namespace AND job = n.name),
-    (SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = n.former), nullif(n.former, ''), n.name)`
+    (SELECT job FROM jobsafety.known_jobs WHERE namespace = @namespace AND job = n.name))`
+	historyOfFormerSQL = `coalesce(
+    (SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = n.former),
+    (SELECT job FROM jobsafety.known_jobs WHERE namespace = @namespace AND job = n.former))`
+
+	storedNameSQL = `coalesce(` + historyOfNameSQL + `, ` + historyOfFormerSQL + `, nullif(n.former, ''), n.name)`
+
+	twoHistoriesSQL = `SELECT name, former FROM ` + namesSQL + `
+ WHERE former <> '' AND ` + historyOfNameSQL + ` <> ` + historyOfFormerSQL + ` ORDER BY name LIMIT 1`
 
 	aliasSQL = `INSERT INTO jobsafety.job_aliases (namespace, name, job)
-SELECT @namespace::text, name, ` + storedNameSQL + ` FROM ` + namesSQL + ` WHERE former <> '' ORDER BY name
+SELECT @namespace::text, name, ` + storedNameSQL + ` FROM ` + namesSQL + ` WHERE former <> '' AND ` + historyOfNameSQL + ` IS NULL ORDER BY name
 ON CONFLICT DO NOTHING`
 
 	definitionsSQL = `json_to_recordset(@definitions::text::json) d (job text, name text, schedule text, time_zone text,
