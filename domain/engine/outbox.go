@@ -99,6 +99,7 @@ const (
 type Report struct {
 	Attempt   Attempt
 	Outcome   Outcome
-	Concluded bool // [Outbox.Conclude] has dealt with the outcome, so only the news of the provider is left
-	Changed   bool // and it has changed the effect
+	Reply     string // for the callback: the outcome's text, before it was made fit to log
+	Concluded bool   // [Outbox.Conclude] has dealt with the outcome, so only the news of the provider is left
+	Changed   bool   // and it has changed the effect
 }

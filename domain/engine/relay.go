@@ -70,15 +70,14 @@ func (r *Relay) attempt(ctx context.Context, attempt Attempt, asked time.Time) (
 	defer done()
 
 	outcome := r.deliver(calls, provider, attempt)
-	if outcome.State == EffectConfirmed {
-		outcome.Text = strings.ToValidUTF8(strings.ReplaceAll(outcome.Text, "\x00", "\uFFFD"), "\uFFFD")
-		outcome.Text = strings.ToValidUTF8(outcome.Text[:min(len(outcome.Text), MaxReceipt)], "")
-	} else {
-		outcome.Text = Redact(outcome.Text)
+	whole := strings.ToValidUTF8(strings.ReplaceAll(outcome.Text, "\x00", "\uFFFD"), "\uFFFD")
+	whole = strings.ToValidUTF8(whole[:min(len(whole), MaxReceipt)], "")
+	if outcome.Text = whole; outcome.State != EffectConfirmed {
+		outcome.Text = Redact(whole)
 	}
 	outcome.LookedUp, outcome.Sent, outcome.Call = provider.lookedUp, provider.sent, provider.result
 	outcome.NeverApplied = outcome.State == EffectQueued || outcome.State == EffectDeclined || outcome.State == EffectAbandoned && !attempt.InDoubt
-	return r.conclude(ctx, Report{Attempt: attempt, Outcome: r.schedule(attempt, outcome, provider.reply)})
+	return r.conclude(ctx, Report{Attempt: attempt, Outcome: r.schedule(attempt, outcome, provider.reply), Reply: whole})
 }
 
 // deliver sends a fresh effect, and reconciles one that is in doubt.
@@ -177,7 +176,7 @@ func (r *Relay) conclude(ctx context.Context, report Report) Report {
 		return report
 	}
 
-	outcome.Directive, outcome.KnownReply = awaitingCallback[outcome.State], outcome.Text
+	outcome.Directive, outcome.KnownReply = awaitingCallback[outcome.State], report.Reply
 	outcome.Text = Redact(fmt.Sprintf("%s, but its callback has not committed: %v", outcome.State, err))
 	switch {
 	case errors.Is(err, ErrCallbackElsewhere):

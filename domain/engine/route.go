@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Route is a provider as one configuration has it. Each effect is stored with the route of
@@ -12,7 +13,7 @@ import (
 type Route struct {
 	Provider    string
 	Destination string   // where its requests go; empty if that is not known
-	Credentials string   // a fingerprint of them; empty if they are not known
+	Credentials string   // fingerprints, as "account/signing secret"; empty if they are not known
 	Jobs        []string // the configuration's, sorted, with their former names
 
 	OnReceipt, OnDeclined bool // the configuration has that callback
@@ -65,17 +66,38 @@ func (r Route) Duties(all []StoredRoute) []Duty {
 // sameService tells another deployment of this service from another service in the same namespace.
 // Where it cannot, it says no: an effect that waits is better than one that is misdirected.
 func (r Route) sameService(other Route, all []StoredRoute) bool {
-	sharesAJob := func(route Route) bool {
-		return slices.ContainsFunc(route.Jobs, func(job string) bool { return slices.Contains(other.Jobs, job) })
-	}
+	some := func(is func(StoredRoute) bool) bool { return slices.ContainsFunc(all, is) }
 	switch {
-	case sharesAJob(r), other.Destination == "":
+	case other.Destination == "", r.sameJobs(other):
 		return true
-	case other.Destination != r.Destination: // a replica without jobs belongs to the service that has its destination
-		return len(r.Jobs) == 0 && slices.ContainsFunc(all, func(o StoredRoute) bool { return o.Destination == r.Destination && sharesAJob(o.Route) })
-	case len(r.Jobs) == 0, len(other.Jobs) == 0, r.Credentials != "" && r.Credentials == other.Credentials:
-		return true
+	case len(r.Jobs) == 0: // without jobs, a configuration belongs to the service that has or had its account
+		return r.sameAccount(other) || some(func(o StoredRoute) bool { return r.sameAccount(o.Route) && o.sameJobs(other) })
+	case len(other.Jobs) == 0:
+		return r.sameAccount(other) || some(func(o StoredRoute) bool { return other.sameAccount(o.Route) && o.sameJobs(r) })
+	case !r.sameAccount(other):
+		return false
+	case r.Credentials != "" && r.Credentials == other.Credentials: // a release may replace every job
+		return !some(func(o StoredRoute) bool { return o.Running && o.sameJobs(other) })
 	default: // a program that only triggers jobs leaves its effects to one that runs
-		return !slices.ContainsFunc(all, func(o StoredRoute) bool { return o.HasRun && sharesAJob(o.Route) })
+		return !some(func(o StoredRoute) bool { return o.HasRun && o.sameJobs(other) })
 	}
+}
+
+// sameJobs takes a shared name for one service. If the accounts differ, one side must have all the
+// jobs of the other, since two services may each have a job "cleanup".
+func (r Route) sameJobs(other Route) bool {
+	shared := 0
+	for _, job := range r.Jobs {
+		if _, found := slices.BinarySearch(other.Jobs, job); found {
+			shared++
+		}
+	}
+	return shared > 0 && (r.sameAccount(other) || shared == min(len(r.Jobs), len(other.Jobs)))
+}
+
+// sameAccount is true unless the destinations differ, or both name an account and those differ.
+func (r Route) sameAccount(other Route) bool {
+	mine, _, _ := strings.Cut(r.Credentials, "/")
+	theirs, _, _ := strings.Cut(other.Credentials, "/")
+	return r.Destination == other.Destination && (mine == theirs || mine == "" || theirs == "")
 }

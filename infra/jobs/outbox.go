@@ -59,7 +59,7 @@ func (c *Client) relay(name string) *engine.Relay {
 }
 
 func (c *Client) callback(ctx context.Context, tx *postgres.Tx, report engine.Report) error {
-	a, text := report.Attempt, report.Outcome.Text
+	a, text := report.Attempt, report.Reply
 	if report.Outcome.State == engine.EffectConfirmed {
 		return c.config.OnReceipt(ctx, Tx{tx, c}, Receipt{Provider: a.Provider, Key: a.Key, ID: string(a.Operation), Body: a.Body, Text: text})
 	}

@@ -73,6 +73,28 @@ func TestTwoServicesInOneNamespaceKeepTheirEffectsApart(t *testing.T) {
 	et.Want(t, "sends", [2]int32{ours.sends.Load(), theirs.sends.Load()}, [2]int32{2, 1})
 }
 
+func TestAWebTiersEffectsGoOutUnderItsOwnAccount(t *testing.T) {
+	w, processor := newWorld(t), newReceiver(t)
+	account := func(key string, names ...string) jobs.Config {
+		agent := "shop/" + strings.Join(names, "")
+		return paying(jobs.Webhook{URL: processor.url, Header: http.Header{"Authorization": {key}, "User-Agent": {agent}}}, names...)
+	}
+	processor.answer = func(_ int, r *http.Request) int {
+		return map[string]int{"shop": http.StatusOK, "payroll": http.StatusBadRequest}[r.Header.Get("Authorization")]
+	}
+	w.queue(account("shop"), "a")
+	w.queue(account("payroll", "salary"), "b")
+	et.WantText(t, w.client(account("payroll", "salary")).Queue(w.pool).Enqueue(t.Context(), charge("a")), "for another account")
+	et.WantText(t, w.client(paying(newReceiver(t).hook())).Queue(w.pool).Enqueue(t.Context(), charge("a")), "for another destination")
+	w.queue(account("shop", "invoice"), "a") // a repeat
+
+	w.start(account("payroll", "salary"))
+	w.await(effects, "a PENDING,b DECLINED")
+	w.awaitPolls()
+	w.start(account("shop", "invoice"))
+	w.await(effects, "a CONFIRMED,b DECLINED")
+}
+
 func TestADeploymentCanChangeAURL(t *testing.T) {
 	w, before, after := newWorld(t), newReceiver(t), newReceiver(t)
 	old, next := paying(before.hook(), "invoice"), paying(after.hook(), "invoice", "remind")
@@ -230,6 +252,26 @@ func TestEveryCallOfOnReceiptGetsTheSameWholeText(t *testing.T) {
 	w.start(config)
 	w.await(attempts, "send UNKNOWN,CONFIRMED")
 	et.Want(t, "it is stored whole", w.Receipts() == receipt, true)
+}
+
+func TestOnDeclinedGetsTheWholeReplyAndHistoryKeepsNoSecret(t *testing.T) {
+	w, reply := newWorld(t), `{"pay_at":"https://pay.example/i?s=SECRET","note":"`+strings.Repeat("é", 5000)+`"}`
+	config := paying(new(ledger).answerWith(always(jobs.Declined, reply)))
+	config.EffectRetry.Backoff = time.Millisecond
+	var calls atomic.Int32
+	config.OnDeclined = func(_ context.Context, _ jobs.Tx, d jobs.Decline) error {
+		et.Want(t, "the text is whole", d.Text == reply, true)
+		if calls.Add(1) == 1 {
+			return errBroken
+		}
+		return nil
+	}
+	w.queue(config, "a")
+	w.start(config)
+	w.await(effects, "a DECLINED")
+	et.Want(t, "calls", calls.Load(), 2)
+	w.want(`SELECT count(*) FROM (SELECT e::text FROM jobsafety.effect_records e WHERE namespace = $1
+ UNION ALL SELECT a::text FROM jobsafety.effect_attempts a WHERE namespace = $1) stored (row) WHERE row LIKE '%SECRET%'`, "0")
 }
 
 func TestAnAnswerIsStoredOnceThePoolIsFree(t *testing.T) {

@@ -32,7 +32,7 @@ type Guarantees struct {
 // Reply is a provider's answer, and what came with it.
 type Reply struct {
 	Answer     Answer
-	Text       string        // for Applied, the receipt; up to 1 MiB of it is kept
+	Text       string        // for Applied, the receipt; a callback gets up to 1 MiB of it
 	RetryAfter time.Duration // how long to send the provider nothing at all, up to 24 hours
 
 	unavailable bool
@@ -62,11 +62,11 @@ type Decline struct {
 	Provider string
 	Key      string
 	Body     []byte
-	Text     string // the provider's reply, or "abandoned by an operator"
+	Text     string // the provider's reply, which a Webhook begins with the status; or "abandoned by an operator"
 }
 
 // ErrKeyConflict fails a commit that enqueues an effect whose key is taken by a different one:
-// with another body, or for another tenant. See [Effect.KeepFirst].
+// with another body, or for another tenant or another service's account. See [Effect.KeepFirst].
 var ErrKeyConflict = engine.ErrKeyConflict
 
 // port is a Provider as the engine calls it.

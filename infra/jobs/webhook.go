@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -84,9 +86,17 @@ func (w Webhook) identify() (destination, credentials string) {
 	if w.Transport != nil { // it may add credentials of its own
 		return destination, ""
 	}
-	who := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", address.User, header, w.Secret))
-	return destination, fmt.Sprintf("%x", who[:2])
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return namesNoAccount.MatchString(name) })
+	if len(header) > 0 || address.User != nil {
+		account := sha256.Sum256(fmt.Appendf(nil, "%q %q", address.User, header))
+		credentials = fmt.Sprintf("%x", account[:2])
+	}
+	secret := sha256.Sum256([]byte(w.Secret))
+	return destination, fmt.Sprintf("%s/%x", credentials, secret[:2])
 }
+
+// namesNoAccount matches headers that may differ between the programs and releases of one service.
+var namesNoAccount = regexp.MustCompile(`^(?:Host|User-Agent|Content-Type|Accept.*|.*Version)$`)
 
 // check quotes no URL or header, since either may hold a secret.
 func (w Webhook) check() error {

@@ -74,7 +74,7 @@ CREATE TABLE jobsafety.job_aliases (
 CREATE TABLE jobsafety.known_jobs (
     namespace         text    NOT NULL,
     job               text    NOT NULL,
-    resource          text,                      -- NULL while another job uses it the other way
+    resource          text,                      -- NULL while another release has renamed it, or uses it the other way
     per_tenant        boolean NOT NULL,
     revision          bigint  NOT NULL DEFAULT 1,
     forgotten_through timestamptz NOT NULL DEFAULT '-infinity', -- a tick up to here may have run, and left no record
@@ -319,7 +319,7 @@ CREATE TABLE jobsafety.routes (
     provider    text    NOT NULL,
     id          text    NOT NULL,
     destination text    NOT NULL, -- a webhook's host and a hash of its URL, or a provider's Go type; '' is not known
-    credentials text    NOT NULL, -- 16 bits of a hash; '' is not known
+    credentials text    NOT NULL, -- 16 bits each of the hashes of an account and a signing secret, with a slash between; '' is not known
     jobs        text[]  NOT NULL, -- which tell one service from another
     on_receipt  boolean NOT NULL,
     on_declined boolean NOT NULL,

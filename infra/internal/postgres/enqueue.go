@@ -159,7 +159,8 @@ SELECT id, @namespace, operation_id, @provider, @route, ordering_key, follows, C
           FROM recorded ORDER BY id) e`
 
 	// A statement of its own, since the insert may have waited for the commit that took the key.
-	// A repeat is the same body, unless it comes from another tenant, or from another service for another destination.
+	// A repeat is the same body, unless it comes from another tenant, or from another service for another destination
+	// or account. Those are told apart as in engine.Route.
 	keyConflictSQL = `SELECT jobsafety.refuse_key(format(
          'key "%s" of provider "%s" was enqueued by %s%s, and now by %s%s, %s; give each effect a key of its own, or set KeepFirst',
          key, @provider::text, r.source, ' for tenant "' || nullif(r.tenant, '') || '"', @source::text, ' for tenant "' || nullif(@tenant::text, '') || '"', difference))
@@ -168,9 +169,12 @@ SELECT id, @namespace, operation_id, @provider, @route, ordering_key, follows, C
              WHEN sha256(body) <> digest THEN 'with another body'
              WHEN tenant <> @tenant AND '' NOT IN (tenant, @tenant) THEN 'for another tenant'
              WHEN route = @route THEN NULL
-             WHEN EXISTS (SELECT FROM jobsafety.routes WHERE namespace = @namespace AND provider = @provider AND id = first.route
-                             AND destination <> @destination AND jobs <> '{}' AND @route_jobs <> ''
-                             AND NOT jobs && string_to_array(@route_jobs, ' ')) THEN 'for another destination' END AS difference
+             ELSE (SELECT CASE
+                     WHEN '' IN (destination, @destination) OR jobs <> '{}' AND ours <> '{}' AND (jobs @> ours OR jobs <@ ours) THEN NULL
+                     WHEN destination <> @destination THEN 'for another destination'
+                     WHEN nullif(split_part(credentials, '/', 1), '') <> nullif(split_part(@credentials, '/', 1), '') THEN 'for another account' END
+                     FROM jobsafety.routes, string_to_array(@route_jobs, ' ') ours
+                    WHERE namespace = @namespace AND provider = @provider AND id = first.route LIMIT 1) END AS difference
              FROM jobsafety.effect_records first
             WHERE (namespace, effect_key COLLATE "C", provider) = (@namespace, key, @provider) OFFSET 0) r
  WHERE NOT keep_first AND difference IS NOT NULL`
