@@ -16,11 +16,15 @@ const (
 var (
 	// The first form is a password with a slash or the like that nobody escaped. A port has only digits.
 	userinfo = regexp.MustCompile(`://(?:[^\s"/?#:@\[]*:\d*[^\s"/?#\d][^\s"]*|[^\s"/?#]*)@`)
-	// A URL's query and fragment, or a query after a bare path.
-	query = regexp.MustCompile(`(://[^\s"?#]*[?#])([^\s"]+)|(\?)([\w.%\[\]&-]+=[^\s"]*)`)
-	path  = regexp.MustCompile(`(://[^\s"/?#]+)(/[^\s"?#]*)`)
-	// Chat and monitoring services put their token in the path. Only a segment that is short, or made of words, cannot be one.
-	harmless = regexp.MustCompile(`^(?:.{0,11}|[a-z]{1,14}(?:[-_.][a-z]{1,14})*)$`)
+	// The address of a database or a queue has no @ in its path, so all up to the last one is a login.
+	login = regexp.MustCompile(`(?i)\b((?:postgres|postgresql|mysql|rediss?|amqps?|mongodb(?:\+srv)?|nats|smtps?|sqlserver)://)[^\s"]*@`)
+	// Nobody can tell where the secret is in a URL that net/url refuses, and its error quotes a part again.
+	unparsed = regexp.MustCompile(`\bparse "[^"\s]*://(?:[^"\\]|\\.)*"(: invalid [\w ]+ )?(?:"(?:[^"\\]|\\.)*")?`)
+	// A URL's query and fragment, a query after a bare path, or the rest of one that has a space or a quote in it.
+	query = regexp.MustCompile(`(://[^\s"?#]*[?#])([^\s"]+)|([?&])([\w.%\[\]&-]+=[^\s"]*)`)
+	path  = regexp.MustCompile(`(?i)((?:http|ws)s?://[^\s"/?#]+)(/[^\s"?#]*)`)
+	// Chat and monitoring services put their token in the path. Only a segment that is short, or made of words and dates, cannot be one.
+	harmless = regexp.MustCompile(`^(?:.{0,11}|(?:(?:[a-z]{1,14}|\d{4}-\d\d(?:-\d\d)?)(?:[-_.]|$))+)$`)
 )
 
 // punctuation belongs to the sentence around a URL.
@@ -38,6 +42,11 @@ func Redact(text string) string {
 			text = text[:at]
 		}
 	}
+	text = strings.ReplaceAll(text, `\/`, "/") // as JSON may have it
+	text = unparsed.ReplaceAllStringFunc(text, func(match string) string {
+		return strings.TrimSpace(`parse "` + hidden + `"` + unparsed.FindStringSubmatch(match)[1])
+	})
+	text = login.ReplaceAllString(text, "${1}"+hidden+"@")
 	text = userinfo.ReplaceAllString(text, "://"+hidden+"@")
 	text = query.ReplaceAllStringFunc(text, func(match string) string {
 		parts := query.FindStringSubmatch(match)

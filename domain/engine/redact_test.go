@@ -1,6 +1,8 @@
 package engine_test
 
 import (
+	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/jobsafety/jobsafety/domain/engine"
@@ -13,10 +15,22 @@ func TestRedactHidesATokenWhereverAURLHasIt(t *testing.T) {
 		`ping (https://ping.example:8443/5bf66975-d4c7-4bf5-bcc8-b8d8a82ea278): timeout`:         `ping (https://ping.example:8443/xxxxx): timeout`,
 		`https://hooks.example/qwhzkfjrmtplxnbv/`:                                                `https://hooks.example/xxxxx/`,
 		`postgres://app:p/ss@db:5432/app?password=x`:                                             `postgres://xxxxx@db:5432/app?password=xxxxx`,
+		`amqp://app:42/SECRET@mq/v`:                                                              `amqp://xxxxx@mq/v`,
+		`https://api.example/find?q=a b&api_key=SECRET`:                                          `https://api.example/find?q=xxxxx b&api_key=xxxxx`,
+		`{"url":"https:\/\/app:SECRET@api.example\/v1"}`:                                         `{"url":"https://xxxxx@api.example/v1"}`,
 		`https://app.example/callback#access_token=abc`:                                          `https://app.example/callback#access_token=xxxxx`,
 	} {
 		if got := engine.Redact(text); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestRedactHidesAPasswordThatMadeAURLInvalid(t *testing.T) {
+	for _, password := range []string{"SECRET/SECRET", "SECRET#SECRET", "SECRET SECRET", "SECRET?SECRET", `SECRET"SECRET`, "SECRET%SECRET"} {
+		_, err := url.Parse("https://app:" + password + "@api.example/v1")
+		if got := engine.Redact(err.Error()); strings.Contains(got, "SE") || !strings.Contains(got, "invalid") {
+			t.Errorf("%v\nbecame %s", err, got)
 		}
 	}
 }
@@ -26,6 +40,10 @@ func TestRedactKeepsWhatSaysWhichCallFailed(t *testing.T) {
 		`Get "https://pay.example/v1/payment_intents/42/confirm": 502`,
 		`see https://pay.example/docs/error-codes/card-declined.html.`,
 		`https://rates.example/rates/2026-07-01`,
+		`https://files.example/exports/invoices-2026-07-01.csv`,
+		`s3://bills/exports/Q3_2026_final_v2.csv`,
+		`https://api.example:8443/users/a@b.example`,
+		`parse "12x": invalid syntax`,
 		`open /var/lib/reports/Q3_2026_final_v2.csv: no such file`,
 	} {
 		if got := engine.Redact(text); got != text {
