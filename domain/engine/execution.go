@@ -57,6 +57,8 @@ type Execution struct {
 	State   State
 	Reason  Reason
 	Detail  string
+
+	Permanent bool // the job failed, and said that a retry is of no use
 }
 
 // Start is what the store gave an execution with its claim.

@@ -111,7 +111,7 @@ func (r *Run[Tx]) end(ctx context.Context, err error, fallback Reason) (Executio
 			err = because(fallback, err)
 		}
 		e.Reason = ReasonOf(err)
-		e.State = e.Reason.State()
+		e.State, e.Permanent = e.Reason.State(), e.Reason == DomainFailure && errors.Is(err, ErrPermanent)
 	}
 	r.closed = &endError{err}
 	e.Detail = r.closed.Error()

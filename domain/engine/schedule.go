@@ -16,6 +16,15 @@ func OnSchedule(s Schedule, t time.Time) bool {
 	return s != nil && s.Next(t.Add(-time.Second)).Equal(t)
 }
 
+// NearestTick is the schedule's tick that is closest to t.
+func NearestTick(s Schedule, t time.Time) time.Time {
+	next := s.Next(t)
+	if earlier := latestTicks(s, 1, s.Next(t.Add(-next.Sub(t))), t); earlier != nil {
+		return earlier[0]
+	}
+	return next
+}
+
 // latestTicks returns the last n ticks from first to end, both included, oldest first.
 // It looks back over a span that doubles, so a long outage costs about as much as a short one.
 func latestTicks(s Schedule, n int, first, end time.Time) []time.Time {

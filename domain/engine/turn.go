@@ -50,7 +50,7 @@ func (s *Scheduler[Tx]) play(ctx context.Context, entry Entry) error {
 	request := Request{Job: entry.Job, Key: entry.Key, At: entry.Tick, Authority: entry.Authority, Turn: &turn}
 
 	// A timeout is counted when it happens, since the job may never return.
-	e, release, failure := s.execute(ctx, request, func(owner Owner, cause error) {
+	e, release, _ := s.execute(ctx, request, func(owner Owner, cause error) {
 		s.logFailure(entry, s.countFailure(ctx, entry.runBy(owner), fmt.Sprintf("%v: %v", DomainFailure, cause), false))
 	})
 	s.missed(entry, e.Missed)
@@ -70,7 +70,7 @@ func (s *Scheduler[Tx]) play(ctx context.Context, entry Entry) error {
 	case ctx.Err() != nil:
 		err = s.postpone(ctx, entry, Delay{Wait: s.PollInterval})
 	case e.Reason == DomainFailure:
-		err = s.countFailure(ctx, entry, e.Detail, errors.Is(failure, ErrPermanent))
+		err = s.countFailure(ctx, entry, e.Detail, e.Permanent)
 	default: // not the job's fault, so it costs no attempt
 		err = s.postpone(ctx, entry, Delay{Wait: s.Coordinator.LeaseTTL, Because: e.Detail})
 	}

@@ -41,8 +41,9 @@ func TestRunTickRefuses(t *testing.T) {
 	et.Must(t, err)
 	w.expireRecords() // as if its writer had a shorter KeepKeys
 	for text, tick := range map[string]time.Time{
-		"in the future": july(11, 2), "not on the schedule": july(9, 3), "its next tick is 2026-07-10T02:00:00Z": july(9, 2).Add(time.Millisecond),
-		"older than KeepKeys": july(9, 2).AddDate(-2, 0, 0), "have been pruned": july(5, 2),
+		"in the future": july(11, 2), "not on the schedule": july(9, 3), "its nearest tick is 2026-07-10T02:00:00Z": july(9, 15),
+		"its nearest tick is 2026-07-09T02:00:00Z": july(9, 2).Add(time.Millisecond),
+		"older than KeepKeys":                      july(9, 2).AddDate(-2, 0, 0), "have been pruned": july(5, 2),
 	} {
 		_, err := w.client(config).RunTick(t.Context(), "job", "", tick)
 		et.WantText(t, err, text)
@@ -50,6 +51,37 @@ func TestRunTickRefuses(t *testing.T) {
 	_, err = w.client(only(jobs.Job{Work: w.noteTick})).RunTick(t.Context(), "job", "", july(9, 2))
 	et.WantText(t, err, "no Cron")
 	w.want(w.commits(), "07-05 02:00:00")
+}
+
+func TestRunTickNamesTheTickThatDaylightSavingHasMoved(t *testing.T) {
+	w := newWorldAt(t, "2026-11-10 12:00Z")
+	for _, c := range [][3]string{
+		{"Europe/Paris", "2026-10-25 02:00", "2026-10-25T02:00:00+02:00"},
+		{"America/New_York", "2026-03-08 02:00", "2026-03-08T03:00:00-04:00"},
+	} {
+		zone, err := time.LoadLocation(c[0])
+		et.Must(t, err)
+		asked, err := time.ParseInLocation("2006-01-02 15:04", c[1], zone)
+		et.Must(t, err)
+		_, err = w.client(only(jobs.Job{Cron: "0 2 * * *", TimeZone: c[0], Work: w.noteTick})).RunTick(t.Context(), "job", "", asked)
+		et.WantText(t, err, "tick is "+c[2])
+	}
+}
+
+func TestAPermanentErrorGivesUpATickThatRunsByHand(t *testing.T) {
+	w := newWorldAt(t, "2026-07-10 12:00Z")
+	run := func(do work) error {
+		_, err := w.client(only(jobs.Job{Cron: "0 2 * * *", Work: do})).RunTick(t.Context(), "job", "", july(1, 2))
+		return err
+	}
+	et.WantError(t, run(failing), jobs.DomainFailure)
+	w.want(outcomes, "")
+	et.WantError(t, run(func(context.Context, *jobs.Run) error { return jobs.Permanent(errBroken) }), errBroken)
+	w.want(outcomes, "07-01 02:00 GAVE_UP")
+	et.WantError(t, run(failing), jobs.DomainFailure)
+	w.want(outcomes, "07-01 02:00 GAVE_UP")
+	et.Must(t, run(w.noteTick))
+	w.want(outcomes, "07-01 02:00 COMMITTED")
 }
 
 func TestAGivenUpTickResumesFromItsCheckpoint(t *testing.T) {

@@ -95,8 +95,8 @@ func (c *Client) checkTick(name string, tick time.Time) error {
 	case job.Schedule == nil:
 		return errors.New("the job has no Cron; use Trigger")
 	default:
-		return fmt.Errorf("that is not on the schedule %q in %s; its next tick is %s",
-			job.definition.Schedule, job.definition.TimeZone, job.Schedule.Next(tick).In(tick.Location()).Format(time.RFC3339))
+		return fmt.Errorf("that is not on the schedule %q in %s; its nearest tick is %s",
+			job.definition.Schedule, job.definition.TimeZone, engine.NearestTick(job.Schedule, tick).In(tick.Location()).Format(time.RFC3339))
 	}
 }
 

@@ -33,6 +33,9 @@ func (s *Store) Record(ctx context.Context, e engine.Execution) error {
 		b.add(recordSQL)
 		if e.Reason == engine.DomainFailure && e.Turn == nil { // the queue counts the failures of its own entries
 			b.add(failedByHandSQL)
+			if e.Permanent && engine.IsTickKey(e.Key) {
+				b.add(givenUpByHandSQL)
+			}
 		}
 	})
 }
@@ -79,4 +82,8 @@ ON CONFLICT (namespace, owner) DO UPDATE
 VALUES (@namespace, @job, @key, @tenant, @tick, 1, @detail, ` + keepUntilSQL + `)
 ON CONFLICT (namespace, job, key, tenant) DO UPDATE SET failures = t.failures + 1, error = @detail
  WHERE t.outcome IS DISTINCT FROM 'COMMITTED'`
+
+	// An execution that has a successor decides nothing.
+	givenUpByHandSQL = `UPDATE jobsafety.ticks SET outcome = 'GAVE_UP', finished_at = now(), keep_until = ` + keepUntilSQL + `
+ WHERE ` + tickKey + ` AND outcome IS NULL AND (SELECT claimed_token = @token FROM ` + resourceRow + `)`
 )
