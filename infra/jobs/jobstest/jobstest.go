@@ -100,28 +100,28 @@ func Run(t testing.TB, pool *pgxpool.Pool, job jobs.Job, options Options) Result
 }
 
 // Confirm calls onReceipt as if effect's provider had applied it and answered with text. Its writes land in
-// one transaction. As in a service, it is skipped once a callback for the effect has committed.
+// one transaction. As in a service, it is skipped once it has committed for the effect.
 func Confirm(t testing.TB, pool *pgxpool.Pool, onReceipt func(context.Context, jobs.Tx, jobs.Receipt) error, effect Effect, text string) Result {
 	t.Helper()
-	return deliver(t, pool, effect, func(ctx context.Context, tx jobs.Tx, id string) error {
+	return deliver(t, pool, "jobstest.receipt", effect, func(ctx context.Context, tx jobs.Tx, id string) error {
 		return onReceipt(ctx, tx, jobs.Receipt{Provider: effect.Provider, Key: effect.Key, ID: id, Body: effect.Body, Text: text})
 	})
 }
 
-// Decline is [Confirm] for an effect that its provider has declined.
+// Decline is [Confirm] for an effect that its provider has declined. Confirm may follow, as it does after a resend.
 func Decline(t testing.TB, pool *pgxpool.Pool, onDeclined func(context.Context, jobs.Tx, jobs.Decline) error, effect Effect, text string) Result {
 	t.Helper()
-	return deliver(t, pool, effect, func(ctx context.Context, tx jobs.Tx, _ string) error {
+	return deliver(t, pool, "jobstest.decline", effect, func(ctx context.Context, tx jobs.Tx, _ string) error {
 		return onDeclined(ctx, tx, jobs.Decline{Provider: effect.Provider, Key: effect.Key, Body: effect.Body, Text: text})
 	})
 }
 
 // deliver runs a callback as a job's commit, which lends the same transaction and also lands once.
-func deliver(t testing.TB, pool *pgxpool.Pool, effect Effect, callback func(ctx context.Context, tx jobs.Tx, id string) error) Result {
+func deliver(t testing.TB, pool *pgxpool.Pool, name string, effect Effect, callback func(ctx context.Context, tx jobs.Tx, id string) error) Result {
 	t.Helper()
 	id := string(engine.Effect{Namespace: openNamespace(t, pool).name, Provider: effect.Provider, Key: effect.Key}.ID())
 	return Run(t, pool, jobs.Job{
-		Name: "jobstest.callback", Resource: "jobstest.callback", Timeout: engine.CallbackLimit,
+		Name: name, Resource: "jobstest.callback", Timeout: engine.CallbackLimit,
 		Work: func(ctx context.Context, run *jobs.Run) error {
 			return run.Commit(ctx, func(tx jobs.Tx) error { return callback(ctx, tx, id) })
 		},

@@ -162,7 +162,8 @@ func TestEffectsReachTheirCallbacksOnce(t *testing.T) {
 	et.Want(t, "confirmed", summary(jobstest.Confirm(t, l.Pool, paid, effects[0], "ch_1")), "COMMITTED mail/1/=thanks")
 	et.Want(t, "again", summary(jobstest.Confirm(t, l.Pool, paid, effects[0], "ch_1")), "SKIPPED ALREADY_DONE")
 	et.Want(t, "declined", summary(jobstest.Decline(t, l.Pool, declined, effects[1], "no funds")), "COMMITTED")
-	l.want("1,2,3,paid 1 1 ch_1,2 no funds")
+	et.Want(t, "resent and paid", summary(jobstest.Confirm(t, l.Pool, paid, effects[1], "ch_2")), "COMMITTED mail/2/=thanks")
+	l.want("1,2,3,paid 1 1 ch_1,2 no funds,paid 2 2 ch_2")
 }
 
 // fatalT notes why it was ended.
