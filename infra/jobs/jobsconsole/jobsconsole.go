@@ -82,7 +82,10 @@ func New(pool *pgxpool.Pool, rdb redis.UniversalClient, options Options) (http.H
 		// Identify gets the request as it came, with its whole path.
 		name, role := options.Identify(r)
 		r = r.Clone(withPerson(r.Context(), name, role))
-		if rest, found := strings.CutPrefix(r.URL.Path+"/", prefix+"/"); found {
+		// Under the prefix /outbox, the page /outbox must not be stripped a second time.
+		asked, err := url.ParseRequestURI(r.RequestURI)
+		stripped := err == nil && asked.Path == prefix+r.URL.Path
+		if rest, found := strings.CutPrefix(r.URL.Path+"/", prefix+"/"); found && !stripped {
 			r.URL.Path, r.URL.RawPath = "/"+strings.TrimSuffix(rest, "/"), ""
 		}
 		server.ServeHTTP(w, r)

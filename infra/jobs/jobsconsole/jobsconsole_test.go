@@ -93,6 +93,18 @@ func TestEveryAddressStaysBelowThePrefix(t *testing.T) {
 	}
 }
 
+func TestAPrefixMayHaveTheNameOfAPage(t *testing.T) {
+	t.Parallel()
+	s := consoletest.Start(t, consoletest.Database(t))
+	h, err := jobsconsole.New(s.Pool, s.Redis, jobsconsole.Options{Prefix: "/outbox", Identify: byHeader})
+	check(t, err)
+	for _, mounted := range []http.Handler{h, http.StripPrefix("/outbox", h)} {
+		if page, _ := ask(t, mounted, "/outbox/outbox", nil, http.StatusOK); !strings.Contains(page.Find("title").Text(), "Outbox") {
+			t.Errorf("the page is %q", page.Find("title").Text())
+		}
+	}
+}
+
 // The pool is as awkward as a service's can be: one connection, no prepared statements, and another style of date.
 func TestAChangeNeedsTheCallersOperatorAndThisSite(t *testing.T) {
 	t.Parallel()
