@@ -116,7 +116,12 @@ func TestEachProofFailsWithoutItsSafeguard(t *testing.T) {
 			if removal.Check(t); !*withoutSafeguards {
 				return
 			}
-			output := removal.GoTest(t, "-count=1", "-failfast", "-run", "^"+p.test+"$", "./"+p.dir)
+			args := []string{"-count=1", "-failfast", "-run", "^" + p.test + "$", "./" + p.dir}
+			unchanged := mutation.Mutation{File: p.file, Old: p.old, New: p.old}
+			if output := unchanged.GoTest(t, args...); !strings.Contains("\n"+output, "\nok ") {
+				t.Fatalf("%s fails with its safeguard too:\n%.3000s", p.test, output)
+			}
+			output := removal.GoTest(t, args...)
 			_, failure, failed := strings.Cut(output, "--- FAIL: "+p.test)
 			if !failed {
 				t.Fatalf("%s did not fail:\n%.3000s", p.test, output)
