@@ -21,9 +21,11 @@ type baseline struct {
 	masked    []string
 	standards map[Mode]standard
 	leases    leases
-	// recordings has a clean run for each mode, and reversed one with the ticks in the other order.
+	// The standards come from the starting rows, and from both ticks in each order.
+	before            []row
+	forward, backward cleanRun
+	// recordings has a clean run for each mode.
 	recordings map[Mode][]Event
-	reversed   []Event
 	// wholeRuns has the writes of each run in which a tick had the servers to itself.
 	wholeRuns [][]write
 }
@@ -143,11 +145,12 @@ func (c *checker) measure(ctx context.Context) error {
 		return err
 	}
 	c.rig.SetPace(paceOf(c.leases.jump, slices.Concat(alone[:], both[:])...))
-	c.recordings, c.reversed = map[Mode][]Event{Same: alone[0].events, Different: both[0].events}, both[2].events
+	c.recordings = map[Mode][]Event{Same: alone[0].events, Different: both[0].events}
 	for _, exit := range slices.Concat(both[0].exits, both[2].exits) {
-		c.wholeRuns = append(c.wholeRuns, plainWrites(exit))
+		c.wholeRuns = append(c.wholeRuns, writesOf(exit))
 	}
-	c.setStandards(rowsOf(before), both[0], both[2])
+	c.before, c.forward, c.backward = rowsOf(before), both[0], both[2]
+	c.setStandards()
 	return c.checkProgress(rowsOf(before), alone[0].result()) // there may be more masks now
 }
 
@@ -197,7 +200,8 @@ func (c *checker) checkProgress(before, after []row) error {
 	return nil
 }
 
-func (c *checker) setStandards(before []row, forward, backward cleanRun) {
+func (c *checker) setStandards() {
+	before, forward, backward := c.before, c.forward, c.backward
 	apply := func(rows []row) result { return c.masks.apply(Different, rows) }
 	if apply(forward.results[0]).equal(apply(forward.result())) && apply(backward.results[0]).equal(apply(backward.result())) &&
 		!apply(forward.result()).equal(apply(backward.result())) {

@@ -55,8 +55,7 @@ func (c *checker) doubledCall(mode Mode, events []Event) int {
 // appliedCalls lists the events that added an effect to the provider's ledger.
 func appliedCalls(events []Event) (at []int) {
 	for i := 1; i < len(events); i++ {
-		before, after := events[i-1].Stored.Calls, events[i].Stored.Calls
-		if events[i].Request.Server == Provider && len(after) > len(before) && rowsOf(Observation{Calls: after[len(before):]}) != nil {
+		if events[i].Request.Server == Provider && len(events[i].Stored.Calls) > len(events[i-1].Stored.Calls) {
 			at = append(at, i)
 		}
 	}

@@ -212,10 +212,17 @@ func hangDoubt(e Exit) string {
 
 // confirm makes a wrong result a finding, unless something else can explain it.
 func (c *checker) confirm(ctx context.Context, s Schedule) error {
+	last, err := c.runClean(ctx, Start{}, s.Mode.distinct(c.file.Ticks)...)
+	if err != nil {
+		return err
+	}
+	if !c.masks.apply(s.Mode, last.result()).equal(c.standards[s.Mode].right[0]) {
+		return doubtError("A run without faults no longer gives the result that it gave at first. " +
+			"Make the job's work depend only on its tick and the starting rows: not on chance, the clock or files that it keeps.")
+	}
 	var p play
 	replayed := func() bool { return p.grade == wrong && p.cutShort == nil && c.flaw(s, p) == "" }
 	for try := 0; try < 2 && !replayed(); try++ {
-		var err error
 		if p, err = c.play(ctx, s, Start{Record: true}); err != nil {
 			return err
 		}
@@ -227,14 +234,6 @@ func (c *checker) confirm(ctx context.Context, s Schedule) error {
 	if excuse, err := c.excuse(ctx, s, p); err != nil || excuse != "" {
 		c.doubt(s, excuse)
 		return err
-	}
-	last, err := c.runClean(ctx, Start{}, s.Mode.distinct(c.file.Ticks)...)
-	if err != nil {
-		return err
-	}
-	if !c.masks.apply(s.Mode, last.result()).equal(c.standards[s.Mode].right[0]) {
-		return doubtError("A run without faults no longer gives the result that it gave at first. " +
-			"Make the job's work depend only on its tick and the starting rows: not on chance, the clock or files that it keeps.")
 	}
 	finding := c.finding(s, p)
 	state := c.cases[s.Case]

@@ -13,9 +13,12 @@ func (c *checker) excuse(ctx context.Context, s Schedule, p play) (string, error
 	const remedy = "If that is a lease, set lease to the time that it takes to run out, or expire to SQL that ends it. " +
 		"If nothing ever clears it, one failure stops the job for good."
 	if s.Fault == Repeat {
-		if err := c.ruleOutBatches(ctx, p); err != nil {
+		if err := c.ruleOutBacklog(ctx, p); err != nil {
 			return "", err
 		}
+	} else if c.tookMoreRows(s.Mode, p.got) {
+		return "After a fault the job went on to rows that it otherwise leaves for a later tick, as one does that takes a batch at a time. " +
+			"Give it no more starting rows than one run takes.", nil
 	}
 	switch surplus := c.standards[s.Mode].surplus(p.got); {
 	case slices.Equal(surplus, []string{ledger}) && asksProvider(p.events):
@@ -51,42 +54,4 @@ func (c *checker) excuse(ctx context.Context, s Schedule, p play) (string, error
 		return "", err
 	}
 	return fmt.Sprintf("A retry was turned away by a row that an unfinished worker left in %s. %s", strings.Join(tables, ", "), remedy), nil
-}
-
-// maxBatches bounds the further runs in which a job may show that its work runs out.
-const maxBatches = 10
-
-// ruleOutBatches ends the check if a repeat may only have taken the next batch of a backlog. Such a
-// job has no right result for one tick, so every fault would seem to break it.
-func (c *checker) ruleOutBatches(ctx context.Context, p play) error {
-	const doubt doubtError = "A second run of the tick seems to go on with work that the first one left, as a job does that takes one batch " +
-		"at a time. Give it no more starting rows than one run takes. If each run should do a tick's work once, it is applied twice."
-	has := func(words string) bool {
-		return slices.ContainsFunc(c.steps, func(r Request) bool { return strings.Contains(r.ID.Name, words) })
-	}
-	start, first := c.standards[Same].partial[0], c.standards[Same].right[0]
-	elsewhere := !slices.ContainsFunc(first.differing(start), func(l line) bool { return p.got[l].count != first[l].count })
-	switch limited := has(" limit ") || has(" fetch first "); {
-	case elsewhere && limited && has(" skip locked"):
-		return doubt
-	case !elsewhere && !limited:
-		return nil
-	}
-	// A backlog runs out. Work that is applied again does not.
-	last := p.got
-	for range maxBatches {
-		exit, err := c.runAgain(ctx, c.file.Ticks[0], &p)
-		if err != nil || exit.Failed() {
-			return err
-		}
-		next, err := c.judgeNow(ctx, Same, false)
-		if err != nil {
-			return err
-		}
-		if next.got.equal(last) {
-			return doubt
-		}
-		last = next.got
-	}
-	return nil
 }

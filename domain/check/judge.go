@@ -139,7 +139,7 @@ func (s standard) surplus(got result) (sources []string) {
 }
 
 // fallsShort reports whether a result could be that of work left half done: nothing is there
-// too often, and the sum of each numeric field is within what the job reaches by itself.
+// too often, and the sum of each numeric field or compared timestamp is within what the job reaches by itself.
 func (s standard) fallsShort(got result) bool {
 	known := slices.Concat(s.right, s.partial)
 	for l, e := range got {
@@ -168,6 +168,8 @@ func (r result) sums() map[fieldID]float64 {
 		for _, f := range r[l].fields {
 			if number, err := strconv.ParseFloat(f.value, 64); err == nil {
 				sums[fieldID{l.source, f.name}] += number * float64(r[l].count)
+			} else if at := parseTimestamp(f.value); f.timestamp && !at.IsZero() {
+				sums[fieldID{l.source, f.name}] += float64(at.Unix()) * float64(r[l].count)
 			}
 		}
 	}

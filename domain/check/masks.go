@@ -12,8 +12,8 @@ import (
 // masks says what is left out of every comparison.
 type masks struct {
 	fields map[fieldID]bool
-	// dates are timestamp columns that are compared after all, when both workers have the same tick.
-	dates map[fieldID]bool
+	// dates are timestamp columns that are compared after all, when both workers have the same tick. Each has its starting values.
+	dates map[fieldID][]string
 	now   time.Time
 	// ticks is set if the ticks share their work, so that either may be written beside a piece of it.
 	ticks *strings.Replacer
@@ -23,7 +23,7 @@ const masked = "*"
 
 var (
 	timeOfDay = regexp.MustCompile(`(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)?|\d{4}-\d\d-\d\d[T ]\d\d:\d\d`)
-	midnight  = regexp.MustCompile(`^\d{4}-\d\d-\d\d 00:00:00(?:[+-]|$)`)
+	wholeHour = regexp.MustCompile(`^\d{4}-\d\d-\d\d \d\d:00:00(?:[+-]|$)`)
 	unixTime  = regexp.MustCompile(`\b\d{10}(?:\d{3}){0,3}(?:\.\d+)?\b`)
 )
 
@@ -62,7 +62,7 @@ func (m *masks) learn(one, other []row) {
 	}
 }
 
-// learnDates finds the timestamp columns that a tick moves to the same midnights in every run, such as paid_until.
+// learnDates finds the timestamp columns that a tick moves to the same whole hours in every run, such as paid_until.
 // They are part of its result, and not notes of when it ran.
 func (m *masks) learnDates(before []row, runs ...[]row) {
 	timestamps := func(rows []row) map[fieldID][]string {
@@ -80,14 +80,51 @@ func (m *masks) learnDates(before []row, runs ...[]row) {
 		return all
 	}
 	start, first := timestamps(before), timestamps(runs[0])
-	m.dates = map[fieldID]bool{}
+	m.dates = map[fieldID][]string{}
 	for id, values := range first {
-		m.dates[id] = !slices.Equal(values, start[id]) && !slices.ContainsFunc(values, func(v string) bool { return !midnight.MatchString(v) })
+		if !slices.Equal(values, start[id]) {
+			m.dates[id] = start[id]
+		}
 	}
 	for _, run := range runs[1:] {
 		other := timestamps(run)
-		maps.DeleteFunc(m.dates, func(id fieldID, _ bool) bool { return !slices.Equal(first[id], other[id]) })
+		maps.DeleteFunc(m.dates, func(id fieldID, _ []string) bool { return !slices.Equal(first[id], other[id]) })
 	}
+	m.forgetStampedDates(runs[0])
+}
+
+// forgetStampedDates masks each of those columns in which the job has put the time of day, as a trigger
+// may when an upsert runs again. It reports whether there was one.
+func (m *masks) forgetStampedDates(rows []row) (forgot bool) {
+	for _, r := range rows {
+		for _, f := range r.fields {
+			id := fieldID{r.source, f.name}
+			start, compared := m.dates[id]
+			if _, atStart := slices.BinarySearch(start, f.value); !compared || atStart || f.value == Null {
+				continue
+			}
+			if !wholeHour.MatchString(f.value) || m.now.Sub(parseTimestamp(f.value)).Abs() < time.Hour {
+				delete(m.dates, id)
+				forgot = true
+			}
+		}
+	}
+	return forgot
+}
+
+func (m *masks) isDate(id fieldID) bool {
+	_, is := m.dates[id]
+	return is
+}
+
+// parseTimestamp reads PostgreSQL's ISO style. Anything else is the zero time.
+func parseTimestamp(text string) (at time.Time) {
+	for _, zone := range []string{"", "-07", "-07:00"} {
+		if at, _ = time.Parse(time.DateTime+zone, text); !at.IsZero() {
+			break
+		}
+	}
+	return at
 }
 
 // describe lists what is masked in the given rows.
@@ -96,7 +133,7 @@ func (m *masks) describe(rows []row) []string {
 	for _, r := range rows {
 		for _, f := range r.fields {
 			switch id := (fieldID{r.source, f.name}); {
-			case m.dates[id]:
+			case m.isDate(id):
 				names[r.source+": "+f.name+", with different ticks"] = true
 			case m.fields[id]:
 				names[r.source+": "+f.name] = true
@@ -118,7 +155,7 @@ func (m *masks) apply(mode Mode, rows []row) result {
 		fields := slices.Clone(r.fields)
 		for i, f := range fields {
 			switch {
-			case f.value == Null, mode == Same && m.dates[fieldID{r.source, f.name}]:
+			case f.value == Null, mode == Same && m.isDate(fieldID{r.source, f.name}):
 			case f.timestamp || m.fields[fieldID{r.source, f.name}]:
 				fields[i].value = masked
 			case m.ticks != nil:

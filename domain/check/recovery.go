@@ -81,38 +81,53 @@ func (c *checker) recoverFrom(ctx context.Context, s Schedule, p *play, interrup
 			p.judgement = next
 		}
 	}
-	if first.grade == wrong && p.grade == right && c.wroteAll(p.A) && c.wroteAll(p.B) {
-		p.grade, p.doubt = unsure, fmt.Sprintf("Both workers made all their writes and succeeded, yet the result in %s was wrong until a tick ran again, "+
+	if first.grade == wrong && p.grade == right && c.leftDamage(s.Mode, p.Attempt, first.got) {
+		p.grade, p.doubt = unsure, fmt.Sprintf("Both workers wrote and succeeded, yet the result in %s was wrong until a tick ran again, "+
 			"which a scheduler would not do. If it must be right between ticks, read and write in one transaction that begins with SELECT pg_advisory_xact_lock(1).",
 			strings.Join(sourcesOf(first.got.differing(first.expected)), ", "))
 	}
 	return nil
 }
 
-// write is a statement that changes data, and how many rows PostgreSQL said that it changed.
-type write struct{ name, reply string }
-
-// plainWrite is a statement whose reply shows whether a guard turned it away. That of a function or a CTE does not.
-var plainWrite = regexp.MustCompile(`^(?:insert|update|delete|truncate|commit)\b`)
-
-// plainWrites lists a run's writes to PostgreSQL, or is nil if one of them is not plain.
-func plainWrites(e Exit) (writes []write) {
-	for _, r := range e.Requests {
-		if r.Server != Postgres || !r.Writes {
-			continue
-		}
-		if !plainWrite.MatchString(r.ID.Name) {
-			return nil
-		}
-		writes = append(writes, write{r.ID.Name, r.Reply})
+// leftDamage tells a wrong result that both workers made from one in which a worker was only turned away.
+func (c *checker) leftDamage(mode Mode, a Attempt, got result) bool {
+	standard := c.standards[mode]
+	if a.A.Failed() || a.B.Failed() {
+		return false
 	}
-	return writes
+	if standard.surplus(got) != nil {
+		return true
+	}
+	lacksATick := slices.ContainsFunc(standard.partial, got.equal)
+	wroteAll := func(e Exit) bool {
+		writes := writesOf(e)
+		return writes != nil && slices.ContainsFunc(c.wholeRuns, func(whole []write) bool { return slices.Equal(whole, writes) }) &&
+			(!lacksATick || !slices.ContainsFunc(writes, func(w write) bool { return w.opaque }))
+	}
+	return wroteAll(a.A) && wroteAll(a.B)
 }
 
-// wroteAll reports whether a worker certainly did its tick, and was not turned away.
-func (c *checker) wroteAll(e Exit) bool {
-	writes := plainWrites(e)
-	return !e.Failed() && writes != nil && slices.ContainsFunc(c.wholeRuns, func(whole []write) bool { return slices.Equal(whole, writes) })
+// write is a request that may change the result, and how many rows PostgreSQL said that it changed.
+type write struct {
+	name, reply string
+	opaque      bool // a function or a CTE, whose reply does not show whether a guard turned it away
+}
+
+var plainWrite = regexp.MustCompile(`^(?:insert|update|delete|truncate|commit)\b`)
+
+func writesOf(e Exit) (writes []write) {
+	for _, r := range e.Requests {
+		switch {
+		case !r.Writes || r.Server == Redis:
+		case r.Server == Provider:
+			writes = append(writes, write{name: r.ID.Name})
+		case plainWrite.MatchString(r.ID.Name):
+			writes = append(writes, write{name: r.ID.Name, reply: r.Reply})
+		default:
+			writes = append(writes, write{name: r.ID.Name, opaque: true})
+		}
+	}
+	return writes
 }
 
 // failedTicks lists the ticks whose last worker failed.
@@ -142,5 +157,9 @@ func (c *checker) judgeNow(ctx context.Context, mode Mode, interrupted bool) (ju
 	if err != nil {
 		return judgement{}, err
 	}
-	return c.standards[mode].judge(c.masks.apply(mode, rowsOf(seen)), interrupted), nil
+	rows := rowsOf(seen)
+	if mode == Same && c.masks.forgetStampedDates(rows) {
+		c.setStandards()
+	}
+	return c.standards[mode].judge(c.masks.apply(mode, rows), interrupted), nil
 }

@@ -43,15 +43,10 @@ func rowsOf(o Observation) (rows []row) {
 		}
 	}
 	for _, call := range o.Calls {
-		if fields := fieldsOfCall(call); !slices.ContainsFunc(fields, asksForToken) {
-			rows = append(rows, row{ledger, fields})
-		}
+		rows = append(rows, row{ledger, fieldsOfCall(call)})
 	}
 	return rows
 }
-
-// asksForToken is true of the field that marks an OAuth token request, which is no effect.
-func asksForToken(f field) bool { return strings.TrimPrefix(f.name, "body.") == "grant_type" }
 
 func fieldsOfCall(call Call) []field {
 	path, query, _ := strings.Cut(call.Target, "?")

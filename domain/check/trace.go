@@ -43,7 +43,7 @@ func (c *checker) recording(s Schedule, p play, finding *Finding) Recording {
 	}
 	clean := c.recordings[s.Mode]
 	if !p.expected.equal(c.standards[s.Mode].right[0]) {
-		clean = c.reversed
+		clean = c.backward.events
 	}
 	// Retries that change nothing matter only if work is missing.
 	if idle := idleRetries(events); finding != nil && events[culprit].Kind == Sent && idle < len(events) {

@@ -112,16 +112,47 @@ INSERT INTO parent (day) VALUES (''); INSERT INTO child VALUES (1);`,
 		},
 		"a queue may hold more than one batch": {
 			"observe: SELECT * FROM queue", backlog(50), "UPDATE queue SET done = true WHERE id IN (" + nextBatch + " FOR UPDATE SKIP LOCKED)",
-			"", "INCONCLUSIVE…one batch",
+			"", "INCONCLUSIVE…go on with a backlog",
 		},
 		"so may a backlog that is only counted": {
-			"observe: SELECT count(*) FROM queue", backlog(7), "DELETE FROM queue WHERE id IN (" + nextBatch + ")", "", "INCONCLUSIVE…one batch",
+			"observe: SELECT count(*) FROM queue", backlog(500), "DELETE FROM queue WHERE id IN (" + nextBatch + ")", "", "INCONCLUSIVE…go on with a backlog",
+		},
+		"so may an outbox": {
+			"observe: SELECT * FROM queue", backlog(50), "UPDATE queue SET done = true WHERE id IN (" + nextBatch + ")", "", "INCONCLUSIVE…go on with a backlog",
+		},
+		"a cursor may be some windows behind": {total, tables, "UPDATE summary SET total = least(total + 2, 45)", "", "INCONCLUSIVE…go on with a backlog"},
+		"a second batch before the marker is no damage": {
+			"observe: SELECT * FROM queue", tables + backlog(50), unless + "UPDATE queue SET done = true WHERE id IN (" + nextBatch + ")\n" + mark,
+			"crash/same", "INCONCLUSIVE…leaves for a later tick",
+		},
+		"a call that is doubled is no backlog": {
+			total, tables, "need UPDATE summary SET total = total + 1 WHERE total < 43\nPOST /mail $TICK", "", "VIOLATED: repeat",
+		},
+		"nor is a result that is wiped": {
+			total, tables + backlog(50), "UPDATE summary SET total = (SELECT count(*) FROM queue)\nDELETE FROM queue", "", "VIOLATED: repeat",
+		},
+		"locking rows works off no backlog": {
+			"observe: SELECT * FROM numbers", backlog(2) + "; CREATE TABLE numbers (id int, n bigint)",
+			"INSERT INTO numbers SELECT id, (SELECT count(*) FROM numbers) FROM (" + nextBatch + " FOR UPDATE SKIP LOCKED) q", "", "VIOLATED: repeat",
 		},
 		"a new number for each repeat is no batch": {
 			"observe: SELECT * FROM numbers", "CREATE TABLE numbers (day text, n int)",
 			"INSERT INTO numbers VALUES ('$TICK', coalesce((SELECT n FROM numbers ORDER BY n DESC LIMIT 1), 0) + 1)", "", "VIOLATED: repeat",
 		},
 		"a request for a token is no effect": {total, tables, `POST /oauth/token {"grant_type":"client_credentials"}` + "\nPOST /charges $TICK $TICK", "crash/same", "HELD"},
+		"nor is one that names no grant":     {total, tables, `POST /oauth/token {"client_id":"a"}` + "\nPOST /charges $TICK $TICK", "crash/same", "HELD"},
+		"a grant of credit is one":           {total, tables, `POST /credits {"grant_type":"promotional"}`, "", "VIOLATED: repeat"},
+		"a rerun does not excuse a table that was rebuilt twice over": {
+			"observe: SELECT * FROM sums", "CREATE TABLE sums (day text); INSERT INTO sums VALUES ('old')",
+			"BEGIN\nDELETE FROM sums\nINSERT INTO sums VALUES ('$TICK')\nCOMMIT", "overlap/same", "INCONCLUSIVE…in sums was wrong until a tick ran again",
+		},
+		"nor one under a lock that has already ended": {
+			"observe: SELECT * FROM sums", "CREATE TABLE sums (day text)", "SELECT pg_advisory_xact_lock(1)\n" + rebuild, "overlap/same", "INCONCLUSIVE…was wrong until",
+		},
+		"a worker that was turned away before its call has left no damage": {
+			total, tables,
+			"INSERT INTO log (note) VALUES ('$TICK')\nneed SELECT WHERE pg_try_advisory_lock(1)\nPOST /mail $TICK $TICK", "overlap/different", "HELD",
+		},
 		"a rerun does not excuse what finished workers left wrong": {
 			"observe: SELECT * FROM sums", "CREATE TABLE sums (day text)", rebuild, "overlap/same", "INCONCLUSIVE…in sums was wrong until a tick ran again",
 		},
@@ -131,6 +162,15 @@ INSERT INTO parent (day) VALUES (''); INSERT INTO child VALUES (1);`,
 		"a timestamp that stands for a date is compared": {
 			"observe: SELECT * FROM lease", tables, unless + "UPDATE lease SET until = until + interval '1 month'\n" + mark,
 			"crash/same", "VIOLATED…2000-03-01…applied twice…lease: until, with different ticks",
+		},
+		"so is one in another zone, beside a time of day, and with accept": {
+			"observe: SELECT * FROM paid\naccept: [lost]",
+			tables + "CREATE TABLE paid (id int, until timestamptz); INSERT INTO paid VALUES (1, '2000-01-01 00:00+01'), (2, '2000-01-01 14:22:10')",
+			unless + "UPDATE paid SET until = until + interval '1 day' WHERE id = 1\n" + mark, "crash/same", "VIOLATED…applied twice",
+		},
+		"one that a second attempt stamps is not": {
+			"observe: SELECT * FROM sums", tables + "CREATE TABLE sums (id int PRIMARY KEY, as_of timestamptz)",
+			unless + "INSERT INTO sums VALUES (1, '2000-01-01') ON CONFLICT (id) DO UPDATE SET as_of = now()\n" + mark, "crash/same", "HELD",
 		},
 		"the advice names the call that was doubled": {
 			total, tables, unless + "POST /mail $TICK\nPOST /charges $TICK $TICK\n" + mark, "crash/same", "VIOLATED…With POST /mail, send",

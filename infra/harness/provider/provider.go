@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,12 @@ const (
 	// lineCost is what a line counts for beside its text.
 	lineCost  = 256
 	readLimit = 10 * time.Second
+)
+
+// Either marks a request for an OAuth token. The grant may be in a form, JSON or a multipart body.
+var (
+	tokenPath  = regexp.MustCompile(`/(?:o?auth\d?|connect)/(?:v[\d.]+/)?(?:access_)?token/?$`)
+	oauthGrant = regexp.MustCompile(`\bgrant_type\W+(?:client_credentials|refresh_token|authorization_code|password|urn)\b`)
 )
 
 // Line is one operation that the provider has applied.
@@ -110,6 +117,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
+	if tokenPath.MatchString(r.URL.Path) || oauthGrant.MatchString(r.URL.RawQuery) || oauthGrant.Match(body) { // signing in is no effect
+		fmt.Fprint(w, `{"access_token":"stand-in","token_type":"Bearer","expires_in":3600}`)
+		return
+	}
 	if r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions {
 		fmt.Fprint(w, `{"data":[]}`)
 		return
