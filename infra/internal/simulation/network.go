@@ -18,6 +18,7 @@ type network struct {
 	awake         chan struct{} // open while the replica hangs
 	dead          bool
 	redisDown     bool
+	wasCut        bool // so a pool may still hold a connection that is closed
 }
 
 // A hook may break the network. If it returns a function, that is called once the server has answered.
@@ -65,8 +66,23 @@ func (n *network) die() {
 	n.mu.Lock()
 	n.dead = true
 	n.mu.Unlock()
-	n.cut(func(*conn) bool { return true })
+	n.cutAll()
 	n.wake()
+}
+
+func (n *network) cutAll() {
+	n.mu.Lock()
+	n.wasCut = true
+	n.mu.Unlock()
+	n.cut(func(*conn) bool { return true })
+}
+
+// reusable reports whether its connections are as good as those of a new process.
+func (n *network) reusable() bool {
+	n.alive()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return !n.wasCut
 }
 
 func (n *network) setRedisDown(down bool) {

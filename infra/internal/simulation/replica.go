@@ -79,7 +79,7 @@ func (l *life) start(of release) *replica {
 		for l.is(func() bool { return r.working > 0 }) {
 			pass(context.Background(), time.Second)
 		}
-		if r.network.alive() {
+		if r.network.reusable() {
 			l.locked(func() { l.spare = append(l.spare, r.connections) })
 		} else {
 			r.close()

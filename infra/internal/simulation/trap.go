@@ -67,7 +67,7 @@ func (l *life) hang(r *replica) bool { return l.change(r, model.Hung) }
 
 func (l *life) cutOff(r *replica) bool {
 	l.locked(func() { l.history.Interruptions = append(l.history.Interruptions, l.clock.now()) })
-	r.network.cut(func(*conn) bool { return true })
+	r.network.cutAll()
 	return true
 }
 
