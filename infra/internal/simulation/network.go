@@ -141,24 +141,43 @@ type conn struct {
 	awaiting      bool // a reply has yet to arrive whole
 	inTransaction bool // as far as is known
 	afterReply    func()
+	unsent        []byte // what was written while the replica hung
 }
 
+// Write never waits, and leaves that to Read. After a slow write pgx reads in the background,
+// and a read for which no reply is coming would hold time still for ever.
 func (c *conn) Write(request []byte) (int, error) {
 	n := c.network
 	n.mu.Lock()
 	beforeRequest := n.beforeRequest
 	n.mu.Unlock()
 	afterReply := beforeRequest(c.toRedis, request)
-	c.wait()
+	n.mu.Lock()
+	c.unsent, c.afterReply = append(c.unsent, request...), afterReply
+	hangs := n.hangs()
+	n.mu.Unlock()
+	if hangs {
+		return len(request), nil
+	}
+	if err := c.send(); err != nil {
+		return 0, err
+	}
+	return len(request), nil
+}
+
+func (c *conn) send() error {
+	n := c.network
 	if c.toRedis {
 		n.clock.updateRedis()
 	} else {
 		n.clock.updatePostgres()
 	}
 	n.mu.Lock()
-	c.awaiting, c.inTransaction, c.afterReply = true, !c.toRedis, afterReply
+	request := c.unsent
+	c.unsent, c.awaiting, c.inTransaction = nil, true, !c.toRedis
 	n.mu.Unlock()
-	return c.Conn.Write(request)
+	_, err := c.Conn.Write(request)
+	return err
 }
 
 // readyForQuery is how each of PostgreSQL's replies ends, but for a last byte that is 'I' outside a transaction.
@@ -167,10 +186,13 @@ var readyForQuery = []byte("Z\x00\x00\x00\x05")
 func (c *conn) Read(reply []byte) (int, error) {
 	n := c.network
 	n.mu.Lock()
-	unasked := !c.awaiting
+	unsent := c.unsent != nil
 	n.mu.Unlock()
-	if unasked { // pgx starts reading when a write is slow, and that must not hold time still
+	if unsent {
 		c.wait()
+		if err := c.send(); err != nil {
+			return 0, err
+		}
 	}
 	size, err := c.Conn.Read(reply)
 
