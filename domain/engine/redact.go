@@ -20,9 +20,12 @@ var (
 	login = regexp.MustCompile(`(?i)\b((?:postgres|postgresql|mysql|rediss?|amqps?|mongodb(?:\+srv)?|nats|smtps?|sqlserver)://)[^\s"]*@`)
 	// Nobody can tell where the secret is in a URL that net/url refuses, and its error quotes a part again.
 	unparsed = regexp.MustCompile(`\bparse "[^"\s]*://(?:[^"\\]|\\.)*"(: invalid [\w ]+ )?(?:"(?:[^"\\]|\\.)*")?`)
-	// A URL's query and fragment, a query after a bare path, or the rest of one that has a space or a quote in it.
-	query = regexp.MustCompile(`(://[^\s"?#]*[?#])([^\s"]+)|([?&])([\w.%\[\]&-]+=[^\s"]*)`)
-	path  = regexp.MustCompile(`(?i)((?:http|ws)s?://[^\s"/?#]+)(/[^\s"?#]*)`)
+	// Named values are found even after a bare path, or after a space or a quote in the query.
+	values = regexp.MustCompile(`([?&])([\w.%\[\]&-]+=[^\s"]*)`)
+	query  = regexp.MustCompile(`(://[^\s"?#]*[?#])([^\s"]+)`)
+	path   = regexp.MustCompile(`(\w*://[^\s"/?#]+)(/[^\s"?#]*)`)
+	// In a store of files the path is only a name.
+	fileStore = regexp.MustCompile(`^(?:s3a?|gs|hdfs|s?ftp|file)://`)
 	// Chat and monitoring services put their token in the path. Only a segment that is short, or made of words and dates, cannot be one.
 	harmless = regexp.MustCompile(`^(?:.{0,11}|(?:(?:[a-z]{1,14}|\d{4}-\d\d(?:-\d\d)?)(?:[-_.]|$))+)$`)
 )
@@ -46,13 +49,14 @@ func Redact(text string) string {
 	text = unparsed.ReplaceAllStringFunc(text, func(match string) string {
 		return strings.TrimSpace(`parse "` + hidden + `"` + unparsed.FindStringSubmatch(match)[1])
 	})
+	text = hideQueries(values, text) // before the logins, since a value may have an @
 	text = login.ReplaceAllString(text, "${1}"+hidden+"@")
 	text = userinfo.ReplaceAllString(text, "://"+hidden+"@")
-	text = query.ReplaceAllStringFunc(text, func(match string) string {
-		parts := query.FindStringSubmatch(match)
-		return parts[1] + parts[3] + hideValues(parts[2]+parts[4])
-	})
+	text = hideQueries(query, text)
 	text = path.ReplaceAllStringFunc(text, func(match string) string {
+		if fileStore.MatchString(match) {
+			return match
+		}
 		parts := path.FindStringSubmatch(match)
 		return parts[1] + hideTokens(parts[2])
 	})
@@ -61,6 +65,13 @@ func Redact(text string) string {
 		text = strings.ToValidUTF8(text[:MaxErrorText-len(clipped)], "") + clipped
 	}
 	return text
+}
+
+func hideQueries(pattern *regexp.Regexp, text string) string {
+	return pattern.ReplaceAllStringFunc(text, func(match string) string {
+		parts := pattern.FindStringSubmatch(match)
+		return parts[1] + hideValues(parts[2])
+	})
 }
 
 func hideTokens(path string) string {

@@ -18,6 +18,10 @@ func TestRedactHidesATokenWhereverAURLHasIt(t *testing.T) {
 		`amqp://app:42/SECRET@mq/v`:                                                              `amqp://xxxxx@mq/v`,
 		`https://api.example/find?q=a b&api_key=SECRET`:                                          `https://api.example/find?q=xxxxx b&api_key=xxxxx`,
 		`{"url":"https:\/\/app:SECRET@api.example\/v1"}`:                                         `{"url":"https://xxxxx@api.example/v1"}`,
+		`sqlserver://db?password=P@ssSECRET&database=x`:                                          `sqlserver://db?password=xxxxx&database=xxxxx`,
+		`postgres://app:p@db/app?sslpassword=x@SECRET`:                                           `postgres://xxxxx@db/app?sslpassword=xxxxx`,
+		`https://app:p?ss@api.example/v1`:                                                        `https://xxxxx@api.example/v1`,
+		`slack://hooks/T0/B0/a1B2c3D4e5F6g7H8`:                                                   `slack://hooks/T0/B0/xxxxx`,
 		`https://app.example/callback#access_token=abc`:                                          `https://app.example/callback#access_token=xxxxx`,
 	} {
 		if got := engine.Redact(text); got != want {
