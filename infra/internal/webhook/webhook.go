@@ -141,7 +141,13 @@ func (p Provider) do(ctx context.Context, method, address string, id engine.Oper
 		return 0, engine.Reply{}, fmt.Errorf("no reply: %w", withoutURL(err))
 	}
 	defer response.Body.Close()
-	text, _ := io.ReadAll(io.LimitReader(response.Body, engine.MaxReceipt)) // the status has already answered
+	text, err := io.ReadAll(io.LimitReader(response.Body, engine.MaxReceipt))
+	if err != nil && response.StatusCode/100 == 2 { // half a receipt could pass for a whole one
+		if method == http.MethodPost && (p.LookupURL != "" || p.DeduplicatesFor > 0) {
+			return 0, engine.Reply{}, fmt.Errorf("%s, but the receipt was cut off: %w", response.Status, err)
+		}
+		text = nil // the status has answered
+	}
 
 	reply := engine.Reply{Text: strings.TrimSpace(string(text)), Unavailable: turnsAllAway(response.StatusCode)}
 	if response.StatusCode/100 != 2 {

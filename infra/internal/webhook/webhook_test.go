@@ -183,3 +183,18 @@ func TestWithoutAConnectionNothingWasApplied(t *testing.T) {
 		et.Want(t, name, reply.Answer, engine.NotApplied)
 	}
 }
+
+func TestHalfAReceiptIsNeverPassedOn(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "5")
+		_, _ = io.WriteString(w, "12")
+	}))
+	defer server.Close()
+	reply, err := webhook.Provider{URL: server.URL}.Send(t.Context(), "id", []byte("{}"))
+	if err != nil || reply.Answer != engine.Applied || reply.Text != "" {
+		t.Errorf("with no way to ask again: %+v, %v", reply, err)
+	}
+	if reply, err = (webhook.Provider{URL: server.URL, DeduplicatesFor: time.Hour}).Send(t.Context(), "id", []byte("{}")); err == nil {
+		t.Errorf("with one, the outcome is not unknown: %+v", reply)
+	}
+}
