@@ -211,6 +211,21 @@ func TestAFormerNameThatComesTooLateIsRefused(t *testing.T) {
 	}
 }
 
+func TestAFormerNameMayFollowWhileTheNewNameHasNotRun(t *testing.T) {
+	w := newWorld(t)
+	trigger := func(job string, list ...jobs.Job) jobs.Result {
+		for i := range list {
+			list[i].Resource, list[i].Work = "ledger", w.noteTick
+		}
+		result, err := w.client(jobs.Config{Jobs: list}).Trigger(t.Context(), job, "k")
+		et.Must(t, err)
+		return result
+	}
+	trigger("old", jobs.Job{Name: "old"})
+	trigger("added", jobs.Job{Name: "new"}, jobs.Job{Name: "added"})
+	et.Want(t, "the key", trigger("new", jobs.Job{Name: "new", FormerName: "old"}).Reason, jobs.AlreadyDone)
+}
+
 func TestACheckpointOfANewerVersionSaysWhyItWaitsAndCanBeGivenUp(t *testing.T) {
 	w := newWorldAt(t, "2026-07-01 00:30Z")
 	et.Must(t, w.Operator.RaiseCheckpointSchema(t.Context(), 2))

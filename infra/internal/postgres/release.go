@@ -106,10 +106,10 @@ const (
 	// Where each of the two names has its history, or NULL if it has none.
 	historyOfNameSQL = `coalesce(
     (SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = n.name),
-    (SELECT job FROM jobsafety.known_jobs WHERE namespace = @namespace AND job = n.name))`
+    (SELECT job FROM jobsafety.ticks WHERE namespace = @namespace AND job = n.name AND outcome IS DISTINCT FROM 'MISSED' LIMIT 1))`
 	historyOfFormerSQL = `coalesce(
     (SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = n.former),
-    (SELECT job FROM jobsafety.known_jobs WHERE namespace = @namespace AND job = n.former))`
+    (SELECT job FROM jobsafety.ticks WHERE namespace = @namespace AND job = n.former AND outcome IS DISTINCT FROM 'MISSED' LIMIT 1))`
 
 	storedNameSQL = `coalesce(` + historyOfNameSQL + `, ` + historyOfFormerSQL + `, nullif(n.former, ''), n.name)`
 
