@@ -13,11 +13,9 @@ func (s *Scheduler[Tx]) RunByHand(ctx context.Context, request Request) (Executi
 	e, release, err := s.execute(ctx, request, func(Owner, error) {})
 	release()
 	if (e.Done || e.Permanent) && IsTickKey(e.Key) {
-		outcome := TickGivenUp
 		if e.Done {
-			outcome = TickCommitted
+			s.Settled(s.Jobs[e.Job].Name, TickCommitted, 1)
 		}
-		s.Settled(s.Jobs[e.Job].Name, outcome, 1)
 		// The schedule may have been backing off from this tick, with later ones behind it.
 		entry := Entry{Job: e.Job, Authority: e.Authority, Resource: e.Resource, Key: e.Key}
 		s.logFailure(entry, s.finish(ctx, entry))

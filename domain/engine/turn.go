@@ -51,6 +51,8 @@ func (s *Scheduler[Tx]) play(ctx context.Context, entry Entry) error {
 
 	// A timeout is counted when it happens, since the job may never return.
 	e, release, _ := s.execute(ctx, request, func(owner Owner, cause error) {
+		s.Log.Warn("a job has outlasted its timeout, and is not retried on this replica until it returns",
+			"job", s.Jobs[entry.Job].Name, "tenant", entry.Tenant, "key", entry.Key)
 		s.logFailure(entry, s.countFailure(ctx, entry.runBy(owner), fmt.Sprintf("%v: %v", DomainFailure, cause), false))
 	})
 	s.missed(entry, e.Missed)

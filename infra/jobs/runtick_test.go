@@ -82,6 +82,13 @@ func TestAPermanentErrorGivesUpATickThatRunsByHand(t *testing.T) {
 	w.want(outcomes, "07-01 02:00 GAVE_UP")
 	et.Must(t, run(w.noteTick))
 	w.want(outcomes, "07-01 02:00 COMMITTED")
+
+	hopeless := only(jobs.Job{Cron: "0 2 * * *", Work: func(context.Context, *jobs.Run) error { return jobs.Permanent(errBroken) }})
+	w.start(hopeless)()
+	w.setClock("2026-07-11 12:00Z")
+	_, err := w.client(hopeless).RunTick(t.Context(), "job", "", july(11, 2))
+	et.WantError(t, err, errBroken)
+	w.want(outcomes, "07-01 02:00 COMMITTED") // the schedule will still run it
 }
 
 func TestAGivenUpTickResumesFromItsCheckpoint(t *testing.T) {

@@ -83,7 +83,9 @@ VALUES (@namespace, @job, @key, @tenant, @tick, 1, @detail, ` + keepUntilSQL + `
 ON CONFLICT (namespace, job, key, tenant) DO UPDATE SET failures = t.failures + 1, error = @detail
  WHERE t.outcome IS DISTINCT FROM 'COMMITTED'`
 
-	// An execution that has a successor decides nothing.
+	// An execution that has a successor decides nothing. A tick that the schedule has yet to reach gets its outcome then.
 	givenUpByHandSQL = `UPDATE jobsafety.ticks SET outcome = 'GAVE_UP', finished_at = now(), keep_until = ` + keepUntilSQL + `
- WHERE ` + tickKey + ` AND outcome IS NULL AND (SELECT claimed_token = @token FROM ` + resourceRow + `)`
+ WHERE ` + tickKey + ` AND outcome IS NULL AND (SELECT claimed_token = @token FROM ` + resourceRow + `)
+   AND NOT EXISTS (SELECT FROM jobsafety.tick_queue WHERE (namespace, job, tenant, request) = (@namespace, @job, @tenant, '')
+                      AND (next_tick <= @tick OR @tick = ANY (carried)))`
 )
