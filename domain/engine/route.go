@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -23,6 +24,17 @@ type Route struct {
 func (r Route) ID() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t %t", r.Provider, r.Destination, r.Credentials, r.Jobs, r.OnReceipt, r.OnDeclined))
 	return hex.EncodeToString(sum[:10])
+}
+
+// Under returns the route with the names under which its jobs are stored, so that a renamed job counts as the same.
+func (r Route) Under(storedNames map[string]string) Route {
+	jobs := make([]string, len(r.Jobs))
+	for i, name := range r.Jobs {
+		jobs[i] = cmp.Or(storedNames[name], name)
+	}
+	slices.Sort(jobs)
+	r.Jobs = slices.Compact(jobs)
+	return r
 }
 
 // StoredRoute is a route of the namespace, and whether replicas have it.
@@ -67,32 +79,43 @@ func (r Route) Duties(all []StoredRoute) []Duty {
 // Where it cannot, it says no: an effect that waits is better than one that is misdirected.
 func (r Route) sameService(other Route, all []StoredRoute) bool {
 	some := func(is func(StoredRoute) bool) bool { return slices.ContainsFunc(all, is) }
+	stopped := func(route Route) bool {
+		return !some(func(o StoredRoute) bool { return o.Running && o.sameJobs(route) && o.sameAccount(route) })
+	}
+	releaseOf := func(service, route Route) bool { // one may replace a job as it rotates a key
+		return service.sameJobs(route) || service.Destination == route.Destination && service.sharedJobs(route) > 0 && stopped(route)
+	}
+	hasOrHad := func(service, account Route) bool {
+		return service.sameAccount(account) || some(func(o StoredRoute) bool { return o.sameAccount(account) && releaseOf(service, o.Route) })
+	}
 	switch {
-	case other.Destination == "", r.sameJobs(other):
+	case other.Destination == "", releaseOf(r, other):
 		return true
 	case len(r.Jobs) == 0: // without jobs, a configuration belongs to the service that has or had its account
-		return r.sameAccount(other) || some(func(o StoredRoute) bool { return r.sameAccount(o.Route) && o.sameJobs(other) })
+		return hasOrHad(other, r)
 	case len(other.Jobs) == 0:
-		return r.sameAccount(other) || some(func(o StoredRoute) bool { return other.sameAccount(o.Route) && o.sameJobs(r) })
-	case !r.sameAccount(other):
-		return false
-	case r.Credentials != "" && r.Credentials == other.Credentials: // a release may replace every job
-		return !some(func(o StoredRoute) bool { return o.Running && o.sameJobs(other) })
+		return hasOrHad(r, other)
+	case r.Destination == other.Destination && r.Credentials != "" && r.Credentials == other.Credentials: // a release may replace every job
+		return stopped(other)
 	default: // a program that only triggers jobs leaves its effects to one that runs
-		return !some(func(o StoredRoute) bool { return o.HasRun && o.sameJobs(other) })
+		return hasOrHad(r, other) && !some(func(o StoredRoute) bool { return o.HasRun && o.sameJobs(other) })
 	}
 }
 
-// sameJobs takes a shared name for one service. If the accounts differ, one side must have all the
-// jobs of the other, since two services may each have a job "cleanup".
+// sameJobs takes a shared name for one service. If the accounts differ, one side must have all
+// the jobs of the other, since two services may each have a job "cleanup".
 func (r Route) sameJobs(other Route) bool {
-	shared := 0
+	shared := r.sharedJobs(other)
+	return shared > 0 && (r.sameAccount(other) || shared == min(len(r.Jobs), len(other.Jobs)))
+}
+
+func (r Route) sharedJobs(other Route) (shared int) {
 	for _, job := range r.Jobs {
 		if _, found := slices.BinarySearch(other.Jobs, job); found {
 			shared++
 		}
 	}
-	return shared > 0 && (r.sameAccount(other) || shared == min(len(r.Jobs), len(other.Jobs)))
+	return shared
 }
 
 // sameAccount is true unless the destinations differ, or both name an account and those differ.

@@ -40,7 +40,8 @@ func TestWhichRoutesAReplicaSendsFor(t *testing.T) {
 		"a replica without jobs, and another account":        {jobless, stopped(route("here", "other", "z")), false},
 		"another service that runs with this account":        {mine, running(route("here", "key", "z")), false},
 		"another service with a job of one name":             {mine, stopped(route("there", "key", "a z")), false},
-		"the same, with another account":                     {mine, stopped(route("here", "other", "a z")), false},
+		"the same, running with another account":             {mine, running(route("here", "other", "a z")), false},
+		"a release with another key and job, now gone":       {mine, stopped(route("here", "old", "a z")), true},
 		"a release that replaces one job":                    {mine, running(route("here", "key", "a z")), true},
 		"a web tier":                                         {mine, never(jobless), true},
 		"a web tier that is not given the key":               {mine, never(route("here", "/", "")), true},
@@ -56,11 +57,14 @@ func TestWhichRoutesAReplicaSendsFor(t *testing.T) {
 
 func TestAWebTiersEffectsFollowItsServiceToANewURL(t *testing.T) {
 	web := engine.StoredRoute{Route: engine.Route{Destination: "old"}, StoredID: "web"}
+	triggering := engine.StoredRoute{Route: engine.Route{Destination: "old", Jobs: []string{"export"}}, StoredID: "web"}
 	before := engine.StoredRoute{Route: engine.Route{Destination: "old", Jobs: []string{"a"}}, HasRun: true}
 	for job, want := range map[string]bool{"a": true, "z": false} {
-		duties := engine.Route{Destination: "new", Jobs: []string{job}}.Duties([]engine.StoredRoute{web, before})
-		if sends := slices.Contains(duties, engine.Duty{RouteID: "web", Sends: true}); sends != want {
-			t.Errorf("a replica with job %s: sends is %t", job, sends)
+		for _, tier := range []engine.StoredRoute{web, triggering} {
+			duties := engine.Route{Destination: "new", Jobs: []string{job}}.Duties([]engine.StoredRoute{tier, before})
+			if sends := slices.Contains(duties, engine.Duty{RouteID: "web", Sends: true}); sends != want {
+				t.Errorf("a replica with job %s, a tier with %v: sends is %t", job, tier.Jobs, sends)
+			}
 		}
 	}
 }

@@ -77,7 +77,7 @@ func TestAWebTiersEffectsGoOutUnderItsOwnAccount(t *testing.T) {
 	w, processor := newWorld(t), newReceiver(t)
 	account := func(key string, names ...string) jobs.Config {
 		agent := "shop/" + strings.Join(names, "")
-		return paying(jobs.Webhook{URL: processor.url, Header: http.Header{"Authorization": {key}, "User-Agent": {agent}}}, names...)
+		return paying(jobs.Webhook{URL: processor.url, Header: http.Header{"Authorization": {key}, "User-Agent": {agent}, "X-Client-Name": {agent}}}, names...)
 	}
 	processor.answer = func(_ int, r *http.Request) int {
 		return map[string]int{"shop": http.StatusOK, "payroll": http.StatusBadRequest}[r.Header.Get("Authorization")]
@@ -109,6 +109,40 @@ func TestADeploymentCanChangeAURL(t *testing.T) {
 	w.queue(old, "d")
 	w.await(states, "CONFIRMED x4")
 	et.Want(t, "sends to the new URL", after.sends.Load(), 3)
+}
+
+func TestEffectsFollowAJobThroughRenamingsToANewURL(t *testing.T) {
+	w, before, after := newWorld(t), newReceiver(t), newReceiver(t)
+	renamed := func(to *receiver, name, former string) jobs.Config {
+		config := paying(to.hook(), name)
+		config.Jobs[0].FormerName = former
+		return config
+	}
+	w.start(renamed(before, "second", "first"))()
+	w.queue(renamed(before, "second", "first"), "a")
+	w.start(renamed(after, "third", "second"))
+	w.await(effects, "a CONFIRMED")
+	et.Want(t, "sends to the new URL", after.sends.Load(), 1)
+}
+
+func TestARepeatIsStillOneAfterAKeyIsRotated(t *testing.T) {
+	w, processor := newWorld(t), newReceiver(t)
+	account := func(key string, names ...string) jobs.Config {
+		return paying(jobs.Webhook{URL: processor.url, Header: http.Header{"Authorization": {key}}}, names...)
+	}
+	w.queue(account("old"), "web")
+	w.queue(account("old", "invoice", "gone"), "job")
+	stop := w.start(account("old", "invoice", "gone"))
+	w.await(states, "CONFIRMED x2")
+	et.WantText(t, w.client(account("other")).Queue(w.pool).Enqueue(t.Context(), charge("web")), "for another account")
+	stop()
+
+	w.queue(account("new"), "web", "job")
+	w.queue(account("old"), "open")
+	w.queue(account("new", "invoice", "added"), "web", "job", "later")
+	w.queue(account("new"), "open")
+	w.start(account("new", "invoice", "added"))
+	w.await(states, "CONFIRMED x4")
 }
 
 func TestAnOperatorReassignsEffectsThatNoReplicaTakesForItsOwn(t *testing.T) {

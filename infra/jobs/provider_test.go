@@ -102,6 +102,26 @@ func TestAnEffectThatAloneIsRefusedHoldsUpNoOtherAndReachesReview(t *testing.T) 
 	w.want(providerState, "WORKING")
 }
 
+func TestARunOfEffectsThatAreTurnedAwayHoldsUpNoOther(t *testing.T) {
+	w, mail := newWorld(t), newReceiver(t)
+	var firstGood atomic.Int32
+	mail.answer = func(n int, r *http.Request) int {
+		if r.ContentLength != int64(len("good")) {
+			return http.StatusGone
+		}
+		firstGood.CompareAndSwap(0, int32(n))
+		return http.StatusOK
+	}
+	config := paying(mail.hook())
+	config.MaxProviderCalls, config.EffectRetry = 1, jobs.Retry{Backoff: time.Millisecond, MaxBackoff: time.Millisecond}
+	w.queue(config, append(strings.Split("abcdefghijklmnopqrst", ""), "good")...)
+	w.start(config)
+	eventually(t, "the good effect", func() bool { return firstGood.Load() > 0 })
+	if n := firstGood.Load(); n > 10 {
+		t.Errorf("it was call number %d", n)
+	}
+}
+
 func TestAnOperatorHoldsAndReleasesAProvider(t *testing.T) {
 	w, cards := newWorld(t), &ledger{}
 	operator := w.Store.Operator(w.Pool)

@@ -65,7 +65,7 @@ func (w Webhook) LookUp(ctx context.Context, id string) (Reply, error) {
 }
 
 func (w Webhook) client() (client webhook.Provider, err error) {
-	client = webhook.Provider{URL: w.URL, LookupURL: w.LookupURL, Header: w.Header, Transport: w.Transport}
+	client = webhook.Provider{URL: w.URL, LookupURL: w.LookupURL, DeduplicatesFor: w.DeduplicatesFor, Header: w.Header, Transport: w.Transport}
 	client.Signers, err = webhook.ParseSecrets(w.Secret)
 	return client, err
 }
@@ -86,7 +86,7 @@ func (w Webhook) identify() (destination, credentials string) {
 	if w.Transport != nil { // it may add credentials of its own
 		return destination, ""
 	}
-	maps.DeleteFunc(header, func(name string, _ []string) bool { return namesNoAccount.MatchString(name) })
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return !namesAnAccount.MatchString(name) })
 	if len(header) > 0 || address.User != nil {
 		account := sha256.Sum256(fmt.Appendf(nil, "%q %q", address.User, header))
 		credentials = fmt.Sprintf("%x", account[:2])
@@ -95,8 +95,8 @@ func (w Webhook) identify() (destination, credentials string) {
 	return destination, fmt.Sprintf("%s/%x", credentials, secret[:2])
 }
 
-// namesNoAccount matches headers that may differ between the programs and releases of one service.
-var namesNoAccount = regexp.MustCompile(`^(?:Host|User-Agent|Content-Type|Accept.*|.*Version)$`)
+// namesAnAccount leaves out headers such as User-Agent, which may differ between the programs and releases of one service.
+var namesAnAccount = regexp.MustCompile(`(?i)auth|key|token|secret|pass|cred|cookie|sign|account|tenant|org|merchant|behalf|user(?:name)?$|id$`)
 
 // check quotes no URL or header, since either may hold a secret.
 func (w Webhook) check() error {

@@ -158,9 +158,17 @@ SELECT id, @namespace, operation_id, @provider, @route, ordering_key, follows, C
   FROM (SELECT *, CASE WHEN ordering_key IS NOT NULL THEN lag(id) OVER (PARTITION BY ordering_key ORDER BY id) END AS follows
           FROM recorded ORDER BY id) e`
 
+	ourAccountSQL   = `(@destination, split_part(@credentials, '/', 1))`
+	theirAccountSQL = `(theirs.destination, split_part(theirs.credentials, '/', 1))`
+	routesWithSQL   = `jobsafety.routes WHERE namespace = @namespace AND provider = @provider AND (destination, split_part(credentials, '/', 1)) = `
+
+	accountInUseSQL  = `EXISTS (SELECT FROM ` + routesWithSQL + theirAccountSQL + ` AND id = ANY (` + runningRoutesSQL + `))`
+	oneJobHadBothSQL = `EXISTS (SELECT unnest(jobs) FROM ` + routesWithSQL + theirAccountSQL + ` INTERSECT SELECT unnest(jobs) FROM ` + routesWithSQL + ourAccountSQL + `)`
+
 	// A statement of its own, since the insert may have waited for the commit that took the key.
 	// A repeat is the same body, unless it comes from another tenant, or from another service for another destination
-	// or account. Those are told apart as in engine.Route.
+	// or account. Keys outlive many deployments, so one job that has had both accounts makes them one service's. Where a
+	// side has no jobs, so does an account that is out of use, as after a rotation.
 	keyConflictSQL = `SELECT jobsafety.refuse_key(format(
          'key "%s" of provider "%s" was enqueued by %s%s, and now by %s%s, %s; give each effect a key of its own, or set KeepFirst',
          key, @provider::text, r.source, ' for tenant "' || nullif(r.tenant, '') || '"', @source::text, ' for tenant "' || nullif(@tenant::text, '') || '"', difference))
@@ -169,12 +177,12 @@ SELECT id, @namespace, operation_id, @provider, @route, ordering_key, follows, C
              WHEN sha256(body) <> digest THEN 'with another body'
              WHEN tenant <> @tenant AND '' NOT IN (tenant, @tenant) THEN 'for another tenant'
              WHEN route = @route THEN NULL
-             ELSE (SELECT CASE
-                     WHEN '' IN (destination, @destination) OR jobs <> '{}' AND ours <> '{}' AND (jobs @> ours OR jobs <@ ours) THEN NULL
-                     WHEN destination <> @destination THEN 'for another destination'
-                     WHEN nullif(split_part(credentials, '/', 1), '') <> nullif(split_part(@credentials, '/', 1), '') THEN 'for another account' END
-                     FROM jobsafety.routes, string_to_array(@route_jobs, ' ') ours
-                    WHERE namespace = @namespace AND provider = @provider AND id = first.route LIMIT 1) END AS difference
+             ELSE (SELECT CASE WHEN destination <> @destination THEN 'for another destination'
+                               WHEN nullif(split_part(credentials, '/', 1), '') <> nullif(split_part(@credentials, '/', 1), '') THEN 'for another account' END
+                     FROM jobsafety.routes theirs
+                    WHERE namespace = @namespace AND provider = @provider AND id = first.route AND '' NOT IN (destination, @destination)
+                      AND (destination, split_part(credentials, '/', 1)) <> ` + ourAccountSQL + ` AND NOT ` + oneJobHadBothSQL + `
+                      AND (jobs <> '{}' AND @route_jobs <> '' OR first.outcome IS NULL OR ` + accountInUseSQL + `) LIMIT 1) END AS difference
              FROM jobsafety.effect_records first
             WHERE (namespace, effect_key COLLATE "C", provider) = (@namespace, key, @provider) OFFSET 0) r
  WHERE NOT keep_first AND difference IS NOT NULL`

@@ -57,6 +57,7 @@ func (o *Outbox) Exchange(ctx context.Context, reports []engine.Report, want eng
 	err := o.store.transact(ctx, durable+byKey, o.args(), func(b *batch) {
 		b.settle(reports, &stored)
 		b.unpark(reports)
+		b.chooseNextProbe(reports)
 		b.noteCalls(reports) // entries are locked before their provider, here as in reserve
 		if next != nil {
 			b.reserve(next, want, &reserved)

@@ -76,6 +76,9 @@ func (o *Outbox) anyDue() bool {
 func (o *Outbox) wake(a engine.Attempt) {
 	for _, l := range o.lines {
 		l.due = l.due || l.sends() && (a.OrderingKey != "" || a.Outage.Probing)
+		if l.sends() && a.Outage.Probing { // the next probe may have been put before the head
+			l.from, l.heads = position{}, [2]position{}
+		}
 	}
 }
 
@@ -100,6 +103,7 @@ func (o *Outbox) poll(ctx context.Context, fromStart bool) (steps int64, wait ti
 		times         []time.Time
 		ids           []int64
 		routes        []engine.StoredRoute
+		storedNames   = map[string]string{}
 		before        int64
 		allowed, held bool
 	)
@@ -134,11 +138,22 @@ func (o *Outbox) poll(ctx context.Context, fromStart bool) (steps int64, wait ti
 		b.add(routesSQL).Query(collect(&routes, func(row pgx.CollectableRow) (r engine.StoredRoute, err error) {
 			return r, row.Scan(&r.StoredID, &r.Destination, &r.Credentials, &r.Jobs, &r.OnReceipt, &r.OnDeclined, &r.HasRun, &r.Running)
 		}))
+		b.add(`SELECT name, job FROM jobsafety.job_aliases WHERE namespace = @namespace`).Query(func(rows pgx.Rows) error {
+			var name, job string
+			_, err := pgx.ForEachRow(rows, []any{&name, &job}, func() error {
+				storedNames[name] = job
+				return nil
+			})
+			return err
+		})
 	})
 	if err != nil {
 		return 0, 0, err
 	}
-	o.serve(o.route.Duties(routes), allowed)
+	for i := range routes {
+		routes[i].Route = routes[i].Under(storedNames)
+	}
+	o.serve(o.route.Under(storedNames).Duties(routes), allowed)
 	for _, l := range o.lines {
 		l.due = l.due && (!l.sends() || !held && wait == 0)
 	}

@@ -77,6 +77,17 @@ func (b *batch) unpark(reports []engine.Report) {
 	}
 }
 
+// chooseNextProbe follows a probe that was refused. Effects that a working provider turns away often come
+// in a run, and probing each of those in turn would keep all others waiting.
+func (b *batch) chooseNextProbe(reports []engine.Report) {
+	for _, r := range reports {
+		if r.Attempt.Outage.Probing && r.Outcome.Call == engine.CallRefused {
+			b.args["probe"] = r.Attempt.Serial
+			b.add(newestFirstSQL)
+		}
+	}
+}
+
 // noteCalls stores what the reports show of their provider. While it works, that is nothing.
 func (b *batch) noteCalls(reports []engine.Report) {
 	var (
@@ -163,6 +174,12 @@ RETURNING q.id`
            ORDER BY ordering_key, provider, namespace, id LIMIT 1 FOR NO KEY UPDATE)
     FROM unnest(@ids::bigint[], @ordering_keys::text[]) ended (id, key)
    WHERE (SELECT true FROM jobsafety.effect_queue WHERE id = ended.id) IS NULL))`
+
+	probesLineSQL = `jobsafety.effect_queue WHERE namespace = @namespace AND due_at <= now()
+   AND line = (SELECT route FROM jobsafety.effect_queue WHERE id = @probe)`
+
+	newestFirstSQL = `UPDATE jobsafety.effect_queue SET due_at = (SELECT due_at FROM ` + probesLineSQL + ` ORDER BY due_at LIMIT 1) - interval '1 microsecond'
+ WHERE id = (SELECT id FROM ` + probesLineSQL + ` AND refused_at IS NULL AND state = 'PENDING' ORDER BY due_at DESC, id DESC LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)`
 
 	// A call that began before a pause does not end it.
 	endOutageSQL = `DELETE FROM ` + waitRow + ` AND (until IS NULL OR @back)`
