@@ -23,6 +23,8 @@ import (
 // A 2xx confirms the effect, and its body is the receipt. It is sent again if no connection was obtained, and after
 // 401, 403, 404, 405, 407, 410, 421, 423, 425, 429, or another 4xx with Retry-After. 408, 409, a 5xx, a
 // redirect or a lost reply leaves the outcome unknown. Any other 4xx declines it.
+//
+// A 2xx whose body is cut off counts as a lost reply if LookupURL or DeduplicatesFor is set, and otherwise has an empty receipt.
 type Webhook struct {
 	URL string
 	// LookupURL is optional, and has {id} for the effect's id. It answers GET with 2xx if the effect
