@@ -24,6 +24,10 @@ tasks:
 
   lint:
     desc: Run golangci-lint, which includes go vet, on the tests too
+    env:
+      # One cache for each checkout. A shared one replays findings under another checkout's
+      # paths, and once those files are gone no exclusion matches them.
+      GOLANGCI_LINT_CACHE: '{{env "HOME" | default "/tmp"}}/.cache/golangci-lint-{{sha1sum .ROOT_DIR | trunc 12}}'
     cmds:
       - golangci-lint run
       - cd infra/peers && golangci-lint run
