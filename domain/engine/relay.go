@@ -20,6 +20,8 @@ type Relay struct {
 	Backoff     Backoff
 	// Trace, if set, is called as an attempt begins, and its result as the attempt ends.
 	Trace func(context.Context, Attempt) (context.Context, func(Outcome))
+	// Overran, if set, is called when an attempt's reservation has run out and its provider still has not returned.
+	Overran func(Attempt)
 }
 
 // Backoff doubles a wait from First up to Limit.
@@ -69,7 +71,13 @@ func (r *Relay) attempt(ctx context.Context, attempt Attempt, asked time.Time) (
 	calls, done := context.WithDeadline(ctx, deadline)
 	defer done()
 
+	overrun := time.AfterFunc(r.ClaimTTL, func() {
+		if r.Overran != nil {
+			r.Overran(attempt)
+		}
+	})
 	outcome := r.deliver(calls, provider, attempt)
+	overrun.Stop()
 	whole := strings.ToValidUTF8(strings.ReplaceAll(outcome.Text, "\x00", "\uFFFD"), "\uFFFD")
 	whole = strings.ToValidUTF8(whole[:min(len(whole), MaxReceipt)], "")
 	if outcome.Text = whole; outcome.State != EffectConfirmed {

@@ -55,6 +55,10 @@ func (c *Client) relay(name string) *engine.Relay {
 	return &engine.Relay{
 		Outbox: tracedOutbox{outbox, c.tracing}, Provider: newPort(c.config.Providers[name]), ClaimTTL: 2 * c.config.ProviderTimeout,
 		MaxAttempts: retry.MaxAttempts, Backoff: engine.Backoff{First: retry.Backoff, Limit: retry.MaxBackoff}, Trace: c.tracing.delivery,
+		Overran: func(a engine.Attempt) {
+			c.config.Logger.Error("a provider ignores the end of its context, and holds one of MaxProviderCalls until it returns",
+				"provider", name, "key", a.Key, "attempt", a.Number)
+		},
 	}
 }
 

@@ -12,7 +12,8 @@ import (
 // Reply beside it. Calls are concurrent, and must return when their context ends.
 type Provider interface {
 	Guarantees() Guarantees
-	// Send should pass id on as the system's idempotency key.
+	// Send should pass id on as the system's idempotency key. Like LookUp it must return
+	// once ctx ends: a call that does not is logged, and keeps its place among MaxProviderCalls.
 	Send(ctx context.Context, id string, body []byte) (Reply, error)
 	// LookUp asks what became of id. It is called only if Guarantees has CanLookUp.
 	LookUp(ctx context.Context, id string) (Reply, error)

@@ -203,3 +203,23 @@ func TestProviderThatPanicsLeavesAnUnknownOutcome(t *testing.T) {
 	d.relay.Provider = panicsAfterSending{d.relay.Provider}
 	d.wantEnd("POST GET", engine.EffectConfirmed)
 }
+
+// deaf is a provider that heeds no context, and sends only when it is told to.
+type deaf struct {
+	engine.Provider
+	told <-chan struct{}
+}
+
+func (d deaf) Send(ctx context.Context, id engine.OperationID, body []byte) (engine.Reply, error) {
+	<-d.told
+	return d.Provider.Send(context.WithoutCancel(ctx), id, body)
+}
+
+func TestACallThatOutlastsItsReservationIsReportedAndItsAnswerStillCounts(t *testing.T) {
+	t.Parallel()
+	d, told := newDelivery(t, engine.Guarantees{}), make(chan struct{})
+	d.relay.Provider = deaf{d.relay.Provider, told}
+	d.relay.ClaimTTL, d.relay.Overran = 2*time.Second, func(engine.Attempt) { close(told) }
+
+	d.wantEnd("POST", engine.EffectConfirmed)
+}
