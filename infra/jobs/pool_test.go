@@ -111,5 +111,10 @@ server_reset_query_always = 1
 		delete(c.ConnConfig.RuntimeParams, "search_path")
 	})
 	servertest.Eventually(t, "PgBouncer to answer", func() bool { return w.pool.Ping(t.Context()) == nil })
+	preparing := w.withPool(func(c *pgxpool.Config) {
+		c.ConnConfig = w.pool.Config().ConnConfig
+		c.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
+	})
+	et.WantText(t, preparing.client(only(jobs.Job{Work: w.noteTick})).Run(t.Context()), "default_query_exec_mode=exec")
 	w.useEverything()
 }

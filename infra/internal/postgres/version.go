@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/jobsafety/jobsafety/infra/internal/postgres/session"
 	"github.com/jobsafety/jobsafety/migrations"
 )
 
@@ -42,5 +43,5 @@ func CheckSchema(ctx context.Context, pool *pgxpool.Pool, schema Schema) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("schema %s: %w", schema, err)
+	return fmt.Errorf("schema %s: %w", schema, session.ExplainPooler(err))
 }

@@ -86,7 +86,15 @@ func borrow(ctx context.Context, pool *pgxpool.Pool, limit time.Duration, slots 
 		conn.reset(ctx, interrupted || spoils(err)) // a cancel request may still be on its way
 		pooled.Release()
 	}()
-	return use(conn)
+	return ExplainPooler(use(conn))
+}
+
+// ExplainPooler adds the likely cause to an error about a prepared statement that is missing, or is there already.
+func ExplainPooler(err error) error {
+	if code := Code(err); code == "26000" || code == "42P05" {
+		return fmt.Errorf("%w; behind PgBouncer in transaction mode, add default_query_exec_mode=exec to the pool's URL", err)
+	}
+	return err
 }
 
 func acquire(ctx context.Context, pool *pgxpool.Pool, deadline time.Time, slots chan struct{}) (conn *pgxpool.Conn, freeSlot func(), err error) {
