@@ -37,6 +37,10 @@ BEGIN
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION jobsafety.readable(utf8 bytea) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN CASE getdatabaseencoding() WHEN 'UTF8'::name THEN convert_from(utf8, 'UTF8'::name) ELSE encode(utf8, 'escape'::text) END;
+
 CREATE FUNCTION jobsafety.refuse(reason text) RETURNS boolean
     LANGUAGE plpgsql
     AS $$
@@ -119,7 +123,7 @@ CREATE TABLE jobsafety.effect_queue (
     refused_at timestamp with time zone,
     last_reply text,
     directive text,
-    known_reply text,
+    known_reply bytea,
     ordering_key text,
     follows bigint,
     is_first boolean DEFAULT false NOT NULL,
@@ -203,7 +207,7 @@ CREATE VIEW jobsafety.effects AS
     COALESCE(q.due_at, q.scheduled_at, r.finished_at) AS due_at,
     COALESCE(((q.due_at IS NULL) AND (q.state <> 'MANUAL_REVIEW'::text)), false) AS behind,
     q.directive,
-    q.known_reply AS known_receipt,
+    jobsafety.readable(q.known_reply) AS known_receipt,
     COALESCE(q.last_reply, "left"(r.reply, 4096)) AS last_reply,
         CASE
             WHEN (r.outcome = 'CONFIRMED'::text) THEN r.reply
@@ -475,7 +479,7 @@ CREATE VIEW jobsafety.open_effects AS
     COALESCE(q.due_at, q.scheduled_at) AS due_at,
     ((q.due_at IS NULL) AND (q.state <> 'MANUAL_REVIEW'::text)) AS behind,
     q.directive,
-    q.known_reply AS known_receipt,
+    jobsafety.readable(q.known_reply) AS known_receipt,
     q.last_reply,
     NULL::text AS receipt,
     q.first_sent_at,
@@ -531,6 +535,12 @@ CREATE VIEW jobsafety.provider_states AS
           WHERE (((w_1.namespace = p.namespace) AND (w_1.provider = p.provider)) AND (w_1.until IS NOT NULL))
           ORDER BY w_1.failed_at DESC
          LIMIT 1) w ON (true));
+
+CREATE TABLE jobsafety.prunings (
+    namespace text NOT NULL,
+    pruned_at timestamp with time zone NOT NULL,
+    leap tstzrange
+);
 
 CREATE VIEW jobsafety.receipts AS
  SELECT namespace,
@@ -671,6 +681,9 @@ ALTER TABLE ONLY jobsafety.provider_waits
 
 ALTER TABLE ONLY jobsafety.providers
     ADD CONSTRAINT providers_pkey PRIMARY KEY (namespace, provider);
+
+ALTER TABLE ONLY jobsafety.prunings
+    ADD CONSTRAINT prunings_pkey PRIMARY KEY (namespace);
 
 ALTER TABLE ONLY jobsafety.release_jobs
     ADD CONSTRAINT release_jobs_pkey PRIMARY KEY (namespace, job, release);

@@ -136,3 +136,31 @@ func TestAKeyLastsAsLongAsItsWriterWasTold(t *testing.T) {
 	et.Must(t, err)
 	et.Want(t, "reason", result.Reason, jobs.AlreadyDone)
 }
+
+func TestAClockThatJumpsAheadPrunesNoKey(t *testing.T) {
+	w := newWorldAt(t, "2026-07-01 00:30Z")
+	config := w.billed(newReceiver(t).hook(), "bonus")
+	stop := w.start(config)
+	w.await(effects, "bonus CONFIRMED")
+	stop()
+	store := *w.Store
+	store.Pool = w.pool
+	pruneAt := func(at, wantRecords, wantEffects string) {
+		t.Helper()
+		w.setClock(at)
+		et.Must(t, store.PruneEffects(t.Context()))
+		et.Must(t, store.Prune(t.Context(), time.Hour))
+		w.want(records, wantRecords)
+		w.want(effects, wantEffects)
+	}
+
+	pruneAt("2026-07-01 01:30Z", "trigger:first", "bonus CONFIRMED")
+	pruneAt("2036-07-01 02:30Z", "trigger:first", "bonus CONFIRMED")
+	pruneAt("2036-07-07 02:30Z", "trigger:first", "bonus CONFIRMED")
+	pruneAt("2026-07-07 03:30Z", "trigger:first", "bonus CONFIRMED") // corrected
+
+	// A service that really was stopped for years prunes a week after it is back.
+	pruneAt("2029-07-01 00:30Z", "trigger:first", "bonus CONFIRMED")
+	pruneAt("2029-07-05 00:30Z", "trigger:first", "bonus CONFIRMED")
+	pruneAt("2029-07-09 00:30Z", "", "")
+}

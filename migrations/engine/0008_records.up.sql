@@ -24,6 +24,13 @@ CREATE TABLE jobsafety.replicas (
     PRIMARY KEY (namespace, id)
 );
 
+-- What the clock showed when the namespace was last pruned.
+CREATE TABLE jobsafety.prunings (
+    namespace text        PRIMARY KEY,
+    pruned_at timestamptz NOT NULL,
+    leap      tstzrange            -- a long gap between two prunings, while it may still turn out to be the clock's error
+);
+
 -- Written once, by the first replica of a release.
 CREATE TABLE jobsafety.release_jobs (
     namespace    text     NOT NULL,
@@ -402,7 +409,7 @@ CREATE TABLE jobsafety.effect_queue (
     refused_at   timestamptz,
     last_reply   text,
     directive    text,
-    known_reply  text,                 -- for the callback
+    known_reply  bytea,                -- for the callback; in UTF-8, whatever the database's encoding
 
     -- An entry is parked while an older one with its ordering key is open. The end of that one makes it due.
     ordering_key text,
@@ -441,7 +448,7 @@ INSERT INTO jobsafety.effect_queue (id, namespace, operation_id, provider, route
                           directive, known_reply, ordering_key, first_sent_at, sent_to, deduplicates_for, repeat_is_harmless)
 SELECT id, namespace, operation_id, provider, 'any:' || provider, state, CASE WHEN state <> 'MANUAL_REVIEW' THEN due_at END,
        least(due_at, now()), attempts, CASE WHEN first_sent_at IS NULL THEN 0 ELSE attempts END, last_reply,
-       directive, known_receipt, ordering_key, first_sent_at, '', coalesce(deduplicates_for, '0'), false
+       directive, convert_to(known_receipt, 'UTF8'), ordering_key, first_sent_at, '', coalesce(deduplicates_for, '0'), false
   FROM jobsafety.effects LEFT JOIN jobsafety.providers USING (namespace, provider)
  WHERE state NOT IN ('CONFIRMED', 'DECLINED', 'ABANDONED');
 
@@ -466,6 +473,9 @@ BEGIN
     RAISE EXCEPTION USING ERRCODE = 'JS003', MESSAGE = message;
 END $$;
 
+CREATE FUNCTION jobsafety.readable(utf8 bytea) RETURNS text LANGUAGE sql STABLE
+RETURN CASE getdatabaseencoding() WHEN 'UTF8' THEN convert_from(utf8, 'UTF8') ELSE encode(utf8, 'escape') END;
+
 -- These views are for reading. A replica of schema 7 that writes to them fails.
 CREATE VIEW jobsafety.effects AS
 SELECT r.id, r.namespace, r.operation_id, owner, tenant, source, r.provider, effect_key, r.ordering_key, body, created_at,
@@ -474,7 +484,7 @@ SELECT r.id, r.namespace, r.operation_id, owner, tenant, source, r.provider, eff
          WHERE (namespace, provider, id) = (r.namespace, r.provider, coalesce(q.route, r.route)) LIMIT 1) AS destination,
        coalesce(outcome, state) AS state, outcome, finished_at, coalesce(q.attempts, r.attempts) AS attempts,
        coalesce(due_at, scheduled_at, finished_at) AS due_at, coalesce(due_at IS NULL AND state <> 'MANUAL_REVIEW', false) AS behind,
-       directive, known_reply AS known_receipt, coalesce(last_reply, left(reply, 4096)) AS last_reply,
+       directive, jobsafety.readable(known_reply) AS known_receipt, coalesce(last_reply, left(reply, 4096)) AS last_reply,
        CASE WHEN outcome = 'CONFIRMED' THEN reply END AS receipt,
        coalesce(q.first_sent_at, r.first_sent_at) AS first_sent_at, sent_to, deduplicates_for, repeat_is_harmless
   FROM jobsafety.effect_records r LEFT JOIN jobsafety.effect_queue q ON q.id = r.id;
@@ -485,7 +495,7 @@ SELECT q.id, q.namespace, q.operation_id, owner, tenant, source, q.provider, eff
        (SELECT destination FROM jobsafety.routes WHERE (namespace, provider, id) = (q.namespace, q.provider, q.route) LIMIT 1) AS destination,
        state, outcome, finished_at, q.attempts,
        coalesce(due_at, scheduled_at) AS due_at, due_at IS NULL AND state <> 'MANUAL_REVIEW' AS behind,
-       directive, known_reply AS known_receipt, last_reply, NULL::text AS receipt,
+       directive, jobsafety.readable(known_reply) AS known_receipt, last_reply, NULL::text AS receipt,
        q.first_sent_at, sent_to, deduplicates_for, repeat_is_harmless
   FROM jobsafety.effect_queue q JOIN jobsafety.effect_records r ON r.id = q.id;
 

@@ -13,8 +13,9 @@ import (
 // batch is a list of statements that share their named arguments and one round trip.
 type batch struct {
 	pgx.Batch
-	store *Store
-	args  pgx.NamedArgs
+	store    *Store
+	args     pgx.NamedArgs
+	encoding string // the database's, if the batch stores foreign text
 }
 
 func (s *Store) newBatch(args pgx.NamedArgs) *batch {

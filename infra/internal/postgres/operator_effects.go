@@ -107,7 +107,7 @@ func (o Operator) changeEffect(ctx context.Context, seen SeenEffect, action Effe
 
 // changeEffects acts on the rows q that meet chosen: records if state is declined, and otherwise entries of the queue.
 func (o Operator) changeEffects(ctx context.Context, chosen string, args pgx.NamedArgs, state engine.EffectState, action EffectAction, receipt string) (int, error) {
-	args["namespace"], args["action"], args["receipt"] = o.store.Namespace, string(action), storable(receipt)
+	args["namespace"], args["action"], args["receipt"] = o.store.Namespace, string(action), []byte(storable(receipt))
 	// Once a reservation has expired, its relay sends nothing more.
 	open := chosen + ` AND (state <> 'IN_FLIGHT' OR due_at <= now())`
 	direct := func(condition string) string { return directSQL + open + ` AND ` + condition }
@@ -154,7 +154,7 @@ const (
 
 	// It puts an effect where relays look, without losing the doubt about it.
 	directSQL = `UPDATE jobsafety.effect_queue q
-   SET directive = @action, known_reply = nullif(@receipt, ''), due_at = clock_timestamp(), scheduled_at = now(), refused_at = NULL,
+   SET directive = @action, known_reply = nullif(@receipt::bytea, ''), due_at = clock_timestamp(), scheduled_at = now(), refused_at = NULL,
        state = CASE WHEN first_sent_at IS NULL THEN 'PENDING' ELSE 'UNKNOWN' END
  WHERE `
 

@@ -94,12 +94,13 @@ func (b *batch) reserve(l *line, want engine.Reservation, rows *[]reservedRow) {
 	}
 	b.add(reserveEffectsSQL).Query(collect(rows, func(row pgx.CollectableRow) (r reservedRow, err error) {
 		a := &r.attempt
+		var knownReply []byte
 		a.Provider, _ = b.args["provider"].(string)
 		a.OnReceipt, a.OnDeclined = l.duty.OnReceipt, l.duty.OnDeclined
 		err = row.Scan(&r.at, &r.id, &r.behind, &a.Operation, &a.Key, &a.OrderingKey, &a.Body, &a.TraceParent,
 			&a.Number, &a.Spent, &a.StartedAt, &a.InDoubt, &a.Age, &a.Promised.DeduplicatesFor, &a.Promised.RepeatIsHarmless, &a.Elsewhere,
-			&a.AskFirst, &a.Directive, &a.KnownReply, &a.Outage.Failures, &a.Outage.For, &a.Outage.Probing, &a.Suspected)
-		a.Serial = r.id
+			&a.AskFirst, &a.Directive, &knownReply, &a.Outage.Failures, &a.Outage.For, &a.Outage.Probing, &a.Suspected)
+		a.Serial, a.KnownReply = r.id, string(knownReply)
 		return r, err
 	}))
 }
@@ -153,7 +154,7 @@ SELECT next.due_at, next.id, behind, coalesce(q.operation_id, ''), coalesce(effe
        coalesce(deduplicates_for, '0'), repeat_is_harmless IS TRUE, (sent_to NOT IN ('', @destination)) IS TRUE,
        (r.created_at < (SELECT CASE WHEN timeline <> jobsafety.timeline() THEN 'infinity' ELSE failed_over_at + make_interval(secs => @ask_for) END
                           FROM ` + namespaceRow + `)) IS TRUE,
-       coalesce(next.directive, ''), coalesce(known_reply, ''),
+       coalesce(next.directive, ''), known_reply,
        coalesce(failures, 0), now() - coalesce(since, now()), until IS NOT NULL, (refused_at < coalesce(since, 'infinity')) IS TRUE
   FROM next LEFT JOIN reserved q USING (id)
   LEFT JOIN LATERAL (SELECT * FROM jobsafety.effect_records WHERE id = q.id OFFSET 0) r ON true

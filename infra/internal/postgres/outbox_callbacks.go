@@ -32,7 +32,7 @@ func (o *Outbox) conclude(ctx context.Context, t *jobtx.Transaction, report engi
 		from    = origin{source: fmt.Sprintf("the callback for key %q", report.Attempt.Key)}
 	)
 	b := o.store.newBatch(o.args())
-	b.args["id"] = report.Attempt.Serial
+	b.args["id"], b.encoding = report.Attempt.Serial, t.Encoding()
 	b.add(mayWriteSQL)
 	b.add(noSeqScanSQL)
 	b.settle(reports, &ended)

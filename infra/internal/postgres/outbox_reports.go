@@ -22,7 +22,7 @@ type reportRow struct {
 	NeverApplied bool               `json:"never_applied"`
 	RetryIn      float64            `json:"retry_in,omitempty"`
 	Directive    engine.Directive   `json:"directive,omitempty"`
-	KnownReply   string             `json:"known_reply,omitempty"`
+	KnownReply   []byte             `json:"known_reply,omitempty"`
 	Free         bool               `json:"free,omitempty"`
 	Refused      bool               `json:"refused,omitempty"`
 }
@@ -33,8 +33,8 @@ func (b *batch) settle(reports []engine.Report, stored *[]int64) {
 	for _, report := range reports {
 		a, o := report.Attempt, report.Outcome
 		row := reportRow{
-			a.Serial, a.Operation, a.Number, a.StartedAt, a.Directive, o.State, o.Text, o.LookedUp, o.Sent, o.NeverApplied,
-			o.RetryIn.Seconds(), o.Directive, o.KnownReply, o.Free, o.Call == engine.CallRefused,
+			a.Serial, a.Operation, a.Number, a.StartedAt, a.Directive, o.State, b.foreign(o.Text), o.LookedUp, o.Sent, o.NeverApplied,
+			o.RetryIn.Seconds(), o.Directive, []byte(o.KnownReply), o.Free, o.Call == engine.CallRefused,
 		}
 		switch {
 		case report.Concluded:
@@ -108,7 +108,7 @@ func (b *batch) noteCalls(reports []engine.Report) {
 			probed = probed || outage.Probing
 		}
 	}
-	b.args["back"], b.args["probed"], b.args["failures"], b.args["pause"], b.args["reply"] = back, probed, failures, pause.Seconds(), reply
+	b.args["back"], b.args["probed"], b.args["failures"], b.args["pause"], b.args["reply"] = back, probed, failures, pause.Seconds(), b.foreign(reply)
 	if answered {
 		b.add(endOutageSQL)
 	}
@@ -157,7 +157,7 @@ RETURNING e.id`
 
 	rescheduleEffectsSQL = reportsSQL + `
 UPDATE jobsafety.effect_queue q
-   SET state = r.state, last_reply = r.reply, directive = r.directive, known_reply = r.known_reply, claimed_at = NULL,
+   SET state = r.state, last_reply = r.reply, directive = r.directive, known_reply = decode(r.known_reply, 'base64'), claimed_at = NULL,
        due_at = CASE WHEN r.state <> 'MANUAL_REVIEW' THEN now() + make_interval(secs => coalesce(r.retry_in, 0)) END, scheduled_at = now(),
        spent = greatest(spent - (r.free IS TRUE)::int, 0), refused_at = CASE WHEN r.refused THEN now() ELSE refused_at END,
        first_sent_at = CASE WHEN NOT r.never_applied THEN first_sent_at END

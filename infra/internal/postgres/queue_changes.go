@@ -70,10 +70,10 @@ func (q *TickQueue) Skip(ctx context.Context, turn engine.Turn) (missed int, err
 // Postpone implements [engine.TickQueue].
 func (q *TickQueue) Postpone(ctx context.Context, entry engine.Entry, delay engine.Delay) error {
 	args := entryArgs(entry)
-	args["wait"], args["because"], args["for_resource"] = delay.Wait.Seconds(), storable(delay.Because), delay.ForResource
-	args["patience"] = q.patience.Seconds()
+	args["wait"], args["for_resource"], args["patience"] = delay.Wait.Seconds(), delay.ForResource, q.patience.Seconds()
 	// If a crash undoes it, the entry is only looked at sooner.
 	return q.Replica.Store.transact(ctx, asynchronous, args, func(b *batch) {
+		b.args["because"] = b.foreign(storable(delay.Because))
 		if b.add(postponeSQL); delay.WakeFirst {
 			b.add(wakeWaiterSQL)
 		}
@@ -83,10 +83,11 @@ func (q *TickQueue) Postpone(ctx context.Context, entry engine.Entry, delay engi
 // Fail implements [engine.TickQueue].
 func (q *TickQueue) Fail(ctx context.Context, entry engine.Entry, v engine.Verdict) (bool, error) {
 	args := entryArgs(entry)
-	args["failures"], args["takeovers"], args["error"], args["give_up"] = v.Failures, v.Takeovers, storable(v.Error), v.GiveUp
+	args["failures"], args["takeovers"], args["give_up"] = v.Failures, v.Takeovers, v.GiveUp
 	args["wait"], args["because"], args["for_resource"] = v.Wait.Seconds(), "", false
 	var open bool
 	stored, err := q.change(ctx, args, func(b *batch) {
+		b.args["error"] = b.foreign(storable(v.Error))
 		b.add(verdictSQL).Exec(foundRow(&open))
 		b.add(postponeSQL)
 		b.finish()

@@ -168,9 +168,8 @@ func (h *Heartbeat) silent() []string {
 
 // Leave ends the replica's record. The definitions of the remaining replicas then win.
 func (h *Heartbeat) Leave(ctx context.Context, because string) error {
-	args := h.args()
-	args["because"] = storable(because)
-	return h.replica.Store.transact(ctx, asynchronous, args, func(b *batch) {
+	return h.replica.Store.transact(ctx, asynchronous, h.args(), func(b *batch) {
+		b.args["because"] = b.foreign(storable(because))
 		b.add(`UPDATE jobsafety.replicas SET gone = @because, seen_at = greatest(seen_at, now()) WHERE namespace = @namespace AND id = @id`)
 	})
 }

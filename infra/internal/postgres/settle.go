@@ -23,8 +23,9 @@ func (s *Store) Settle(ctx context.Context, e engine.Execution) (engine.Settleme
 // Record implements [engine.Store]. It never overwrites a commit.
 func (s *Store) Record(ctx context.Context, e engine.Execution) error {
 	args := executionArgs(e)
-	args["state"], args["reason"], args["detail"] = string(e.State), string(e.Reason), storable(e.Detail)
+	args["state"], args["reason"] = string(e.State), string(e.Reason)
 	return s.transact(ctx, durable, args, func(b *batch) {
+		b.args["detail"] = b.foreign(storable(e.Detail))
 		if e.Done {
 			b.add(lateErrorSQL)
 			return

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -31,8 +30,6 @@ const (
 const (
 	codeRefused = "JS001" // raised by the SQL function require
 
-	// maxText bounds the bytes stored of an error or a provider's reply.
-	maxText = 4096
 	// defaultLimit is the TransactionLimit of a Store that names none.
 	defaultLimit = 30 * time.Second
 )
@@ -79,10 +76,4 @@ func executionArgs(e engine.Execution) pgx.NamedArgs {
 		"region": e.Region, "region_epoch": e.RegionEpoch, "version": e.Version,
 		"tick": e.Tick, "declared": e.Declared, "declaration": e.Declaration,
 	}
-}
-
-// storable makes foreign text fit a text column, which takes neither NUL nor broken UTF-8.
-func storable(text string) string {
-	text = text[:min(len(text), maxText)]
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }

@@ -24,6 +24,7 @@ const (
 func (s *Store) transact(ctx context.Context, d durability, args pgx.NamedArgs, fill func(*batch)) error {
 	return session.Use(ctx, s.Pool, s.limit(), func(conn *session.Conn) error {
 		b := s.newBatch(args)
+		b.encoding = conn.Encoding()
 		conn.Begin(&b.Batch, session.Ours+",\n       "+string(d))
 		fill(b)
 		conn.Commit(&b.Batch)

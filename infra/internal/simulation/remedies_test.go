@@ -30,7 +30,7 @@ var remedies = []remedy{
 	},
 	{
 		"a key lasts as long as its writer was told", "infra/internal/postgres/prune.go",
-		"AND keep_until < now()", "AND finished_at < now() - make_interval(secs => @keep_keys)", model.KeysKept,
+		"AND keep_until < @trusted::timestamptz", "AND finished_at < @trusted::timestamptz - make_interval(secs => @keep_keys)", model.KeysKept,
 	},
 	{
 		"a savepoint undoes Enqueue", "infra/internal/postgres/jobtx/savepoints.go",

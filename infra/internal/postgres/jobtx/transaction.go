@@ -64,6 +64,9 @@ func (t *Transaction) Lend(write func(*Tx) error) error {
 	return tx.blamed(err)
 }
 
+// Encoding is the database's.
+func (t *Transaction) Encoding() string { return t.tx.conn.Encoding() }
+
 // Effects hands over what the user's code has enqueued.
 func (t *Transaction) Effects() []engine.Effect {
 	effects := t.tx.effects

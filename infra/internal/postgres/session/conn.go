@@ -155,6 +155,9 @@ func (c *Conn) ReadOnly() bool {
 	return c.PgConn().ParameterStatus("in_hot_standby") == "on" || c.PgConn().ParameterStatus("default_transaction_read_only") == "on"
 }
 
+// Encoding is the database's.
+func (c *Conn) Encoding() string { return c.PgConn().ParameterStatus("server_encoding") }
+
 // spoils reports whether a new connection might not fail as this one did: it may lead to
 // a demoted server, or have stale prepared statements, or settings that somebody left on it.
 func spoils(err error) bool {
