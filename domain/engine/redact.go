@@ -14,8 +14,9 @@ const (
 )
 
 var (
-	// The first form is a password with a slash or the like that nobody escaped. A port has only digits.
-	userinfo = regexp.MustCompile(`://(?:[^\s"/?#:@\[]*:\d*[^\s"/?#\d][^\s"]*|[^\s"/?#]*)@`)
+	userinfo = regexp.MustCompile(`://[^\s"/?#]*@`)
+	// A password with a slash or the like that nobody escaped. A port has only digits.
+	unescaped = regexp.MustCompile(`://[^\s"/?#:@\[]*:\d*[^\s"/?#\d][^\s"]*@`)
 	// The address of a database or a queue has no @ in its path, so all up to the last one is a login.
 	login = regexp.MustCompile(`(?i)\b((?:postgres|postgresql|mysql|rediss?|amqps?|mongodb(?:\+srv)?|nats|smtps?|sqlserver)://)[^\s"]*@`)
 	// Nobody can tell where the secret is in a URL that net/url refuses, and its error quotes a part again.
@@ -49,8 +50,10 @@ func Redact(text string) string {
 	text = unparsed.ReplaceAllStringFunc(text, func(match string) string {
 		return strings.TrimSpace(`parse "` + hidden + `"` + unparsed.FindStringSubmatch(match)[1])
 	})
-	text = hideQueries(values, text) // before the logins, since a value may have an @
+	// An @ may end a password or be part of a query's value. What either reading takes for a secret is hidden.
+	text = hideQueries(values, text)
 	text = login.ReplaceAllString(text, "${1}"+hidden+"@")
+	text = unescaped.ReplaceAllString(text, "://"+hidden+"@")
 	text = userinfo.ReplaceAllString(text, "://"+hidden+"@")
 	text = hideQueries(query, text)
 	text = path.ReplaceAllStringFunc(text, func(match string) string {
@@ -85,14 +88,17 @@ func hideTokens(path string) string {
 	return strings.Join(segments, "/") + path[len(bare):]
 }
 
-// hideValues keeps a query's names.
+// hideValues keeps a query's names, and shows where there was an @.
 func hideValues(query string) string {
 	bare := strings.TrimRight(query, punctuation)
 	pairs := strings.Split(bare, "&")
 	for i, pair := range pairs {
 		pairs[i] = hidden
 		if name, value, _ := strings.Cut(pair, "="); strings.Trim(value, "=") != "" { // else it may be a token in base64
-			pairs[i] = name + "=" + hidden
+			pairs[i], pair = name+"="+hidden, value
+		}
+		if strings.Contains(pair, "@") {
+			pairs[i] += "@" + hidden
 		}
 	}
 	return strings.Join(pairs, "&") + query[len(bare):]

@@ -18,14 +18,33 @@ func TestRedactHidesATokenWhereverAURLHasIt(t *testing.T) {
 		`amqp://app:42/SECRET@mq/v`:                                                              `amqp://xxxxx@mq/v`,
 		`https://api.example/find?q=a b&api_key=SECRET`:                                          `https://api.example/find?q=xxxxx b&api_key=xxxxx`,
 		`{"url":"https:\/\/app:SECRET@api.example\/v1"}`:                                         `{"url":"https://xxxxx@api.example/v1"}`,
-		`sqlserver://db?password=P@ssSECRET&database=x`:                                          `sqlserver://db?password=xxxxx&database=xxxxx`,
-		`postgres://app:p@db/app?sslpassword=x@SECRET`:                                           `postgres://xxxxx@db/app?sslpassword=xxxxx`,
+		`sqlserver://db?password=P@ssSECRET&database=x`:                                          `sqlserver://xxxxx@xxxxx&database=xxxxx`,
+		`postgres://app:p@db/app?sslpassword=x@SECRET`:                                           `postgres://xxxxx@xxxxx`,
+		`https://api.example/v1?to=a@b.example&key=SECRET`:                                       `https://api.example/v1?to=xxxxx@xxxxx&key=xxxxx`,
 		`https://app:p?ss@api.example/v1`:                                                        `https://xxxxx@api.example/v1`,
 		`slack://hooks/T0/B0/a1B2c3D4e5F6g7H8`:                                                   `slack://hooks/T0/B0/xxxxx`,
 		`https://app.example/callback#access_token=abc`:                                          `https://app.example/callback#access_token=xxxxx`,
 	} {
 		if got := engine.Redact(text); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestRedactHidesAPasswordWhateverSignsItHas(t *testing.T) {
+	signs := strings.Split("&=?#/@:;%", "")
+	for _, scheme := range []string{"postgres", "https"} {
+		for _, a := range signs {
+			for _, b := range signs {
+				for _, c := range signs {
+					secret := strings.Join([]string{"", a, b, c, ""}, "SECRET")
+					for _, text := range []string{"://app:" + secret + "@db/v1?x=1", "://:" + secret + "==@db:1"} {
+						if got := engine.Redact(scheme + text); strings.Contains(got, "SECRET") {
+							t.Fatalf("%s%s\nbecame %s", scheme, text, got)
+						}
+					}
+				}
+			}
 		}
 	}
 }
