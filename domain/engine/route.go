@@ -14,7 +14,7 @@ import (
 type Route struct {
 	Provider    string
 	Destination string   // where its requests go; empty if that is not known
-	Credentials string   // fingerprints, as "account/signing secret"; empty if they are not known
+	Credentials string   // fingerprints, as "account/signing secrets"; empty if they are not known
 	Jobs        []string // the configuration's, sorted, with their former names
 
 	OnReceipt, OnDeclined bool // the configuration has that callback
@@ -82,14 +82,11 @@ func (r Route) sameService(other Route, all []StoredRoute) bool {
 	stopped := func(route Route) bool {
 		return !some(func(o StoredRoute) bool { return o.Running && o.sameJobs(route) && o.sameAccount(route) })
 	}
-	releaseOf := func(service, route Route) bool { // one may replace a job as it rotates a key
-		return service.sameJobs(route) || service.Destination == route.Destination && service.sharedJobs(route) > 0 && stopped(route)
-	}
 	hasOrHad := func(service, account Route) bool {
-		return service.sameAccount(account) || some(func(o StoredRoute) bool { return o.sameAccount(account) && releaseOf(service, o.Route) })
+		return service.sameAccount(account) || some(func(o StoredRoute) bool { return o.sameAccount(account) && service.sameJobs(o.Route) })
 	}
 	switch {
-	case other.Destination == "", releaseOf(r, other):
+	case other.Destination == "", r.sameJobs(other):
 		return true
 	case len(r.Jobs) == 0: // without jobs, a configuration belongs to the service that has or had its account
 		return hasOrHad(other, r)
@@ -119,8 +116,18 @@ func (r Route) sharedJobs(other Route) (shared int) {
 }
 
 // sameAccount is true unless the destinations differ, or both name an account and those differ.
+// Where no account is named, the receiver knows its senders by their signatures.
 func (r Route) sameAccount(other Route) bool {
-	mine, _, _ := strings.Cut(r.Credentials, "/")
-	theirs, _, _ := strings.Cut(other.Credentials, "/")
-	return r.Destination == other.Destination && (mine == theirs || mine == "" || theirs == "")
+	mine, mySecrets, _ := strings.Cut(r.Credentials, "/")
+	theirs, theirSecrets, _ := strings.Cut(other.Credentials, "/")
+	switch {
+	case r.Destination != other.Destination:
+		return false
+	case mine != "" && theirs != "":
+		return mine == theirs
+	case mySecrets == "" || theirSecrets == "":
+		return true
+	default:
+		return slices.ContainsFunc(strings.Fields(mySecrets), func(s string) bool { return slices.Contains(strings.Fields(theirSecrets), s) })
+	}
 }

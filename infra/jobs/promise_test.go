@@ -77,7 +77,7 @@ func TestAWebTiersEffectsGoOutUnderItsOwnAccount(t *testing.T) {
 	w, processor := newWorld(t), newReceiver(t)
 	account := func(key string, names ...string) jobs.Config {
 		agent := "shop/" + strings.Join(names, "")
-		return paying(jobs.Webhook{URL: processor.url, Header: http.Header{"Authorization": {key}, "User-Agent": {agent}, "X-Client-Name": {agent}}}, names...)
+		return paying(jobs.Webhook{URL: processor.url, Header: http.Header{"Authorization": {key}, "User-Agent": {agent}, "X-Instance-Id": {agent}}}, names...)
 	}
 	processor.answer = func(_ int, r *http.Request) int {
 		return map[string]int{"shop": http.StatusOK, "payroll": http.StatusBadRequest}[r.Header.Get("Authorization")]
@@ -137,12 +137,47 @@ func TestARepeatIsStillOneAfterAKeyIsRotated(t *testing.T) {
 	et.WantText(t, w.client(account("other")).Queue(w.pool).Enqueue(t.Context(), charge("web")), "for another account")
 	stop()
 
-	w.queue(account("new"), "web", "job")
 	w.queue(account("old"), "open")
-	w.queue(account("new", "invoice", "added"), "web", "job", "later")
-	w.queue(account("new"), "open")
-	w.start(account("new", "invoice", "added"))
+	w.queue(account("new", "invoice"), "web", "job", "later")
+	w.queue(account("new"), "web", "job", "open")
+	w.start(account("new", "invoice"))
 	w.await(states, "CONFIRMED x4")
+}
+
+func TestAJobsOwnRepeatIsOneWhateverElseHasChanged(t *testing.T) {
+	w := newWorld(t)
+	for _, release := range []string{"first", "second"} {
+		config := paying(newReceiver(t).hook(), "job", release)
+		config.Jobs[0].Work = func(ctx context.Context, run *jobs.Run) error {
+			return run.Commit(ctx, func(tx jobs.Tx) error { return tx.Enqueue(ctx, charge("a")) })
+		}
+		_, err := w.client(config).Trigger(t.Context(), "job", release)
+		et.Must(t, err)
+	}
+	w.want(effects, "a PENDING")
+}
+
+func TestAServiceThatRestartsIsNotTakenForAnotherWithAJobOfTheSameName(t *testing.T) {
+	w, processor := newWorld(t), newReceiver(t)
+	account := func(key string, names ...string) jobs.Config {
+		return paying(jobs.Webhook{URL: processor.url, Header: http.Header{"Authorization": {key}}}, names...)
+	}
+	shop, payroll := account("shop", "cleanup", "invoice"), account("payroll", "cleanup", "salary")
+	w.start(payroll)
+	w.queue(shop, "a")
+	stop := w.start(shop)
+	w.await(effects, "a CONFIRMED")
+	stop()
+
+	for _, config := range []jobs.Config{payroll, account("payroll")} {
+		et.WantError(t, w.client(config).Queue(w.pool).Enqueue(t.Context(), charge("a")), jobs.ErrKeyConflict)
+	}
+	w.queue(shop, "b")
+	w.queue(account("shop"), "c")
+	w.queue(payroll, "d")
+	w.await(effects, "a CONFIRMED,b PENDING,c PENDING,d CONFIRMED")
+	w.awaitPolls()
+	et.Want(t, "sends", processor.sends.Load(), 2)
 }
 
 func TestAnOperatorReassignsEffectsThatNoReplicaTakesForItsOwn(t *testing.T) {

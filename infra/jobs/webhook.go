@@ -37,7 +37,8 @@ type Webhook struct {
 	// Secret, if set, signs requests as Standard Webhooks does. It is "whsec_" and the base64 of
 	// at least 24 bytes. During a rotation give both secrets, with a space between them.
 	Secret string
-	// Header is added to every request, for credentials, a Host or another Content-Type.
+	// Header is added to every request, for credentials, a Host or another Content-Type. A header whose name
+	// speaks of credentials or an account, such as Authorization or X-Merchant-Id, tells one service's effects from another's.
 	Header http.Header
 	// Transport defaults to a copy of [http.DefaultTransport] that keeps more connections open. It must not retry.
 	Transport http.RoundTripper
@@ -88,17 +89,26 @@ func (w Webhook) identify() (destination, credentials string) {
 	if w.Transport != nil { // it may add credentials of its own
 		return destination, ""
 	}
-	maps.DeleteFunc(header, func(name string, _ []string) bool { return !namesAnAccount.MatchString(name) })
+	maps.DeleteFunc(header, func(name string, _ []string) bool {
+		return !namesAnAccount.MatchString(name) || namesAProcess.MatchString(name)
+	})
 	if len(header) > 0 || address.User != nil {
 		account := sha256.Sum256(fmt.Appendf(nil, "%q %q", address.User, header))
 		credentials = fmt.Sprintf("%x", account[:2])
 	}
-	secret := sha256.Sum256([]byte(w.Secret))
-	return destination, fmt.Sprintf("%s/%x", credentials, secret[:2])
+	var secrets []string
+	for secret := range strings.FieldsSeq(w.Secret) {
+		sum := sha256.Sum256([]byte(strings.TrimPrefix(secret, "whsec_")))
+		secrets = append(secrets, fmt.Sprintf("%x", sum[:2]))
+	}
+	return destination, credentials + "/" + strings.Join(secrets, " ")
 }
 
-// namesAnAccount leaves out headers such as User-Agent, which may differ between the programs and releases of one service.
-var namesAnAccount = regexp.MustCompile(`(?i)auth|key|token|secret|pass|cred|cookie|sign|account|tenant|org|merchant|behalf|user(?:name)?$|id$`)
+// These leave out headers such as User-Agent, which may differ between the programs and releases of one service.
+var (
+	namesAnAccount = regexp.MustCompile(`(?i)auth|key|token|secret|pass|cred|cookie|sign|account|tenant|org|merchant|behalf|user(?:name)?$|id$`)
+	namesAProcess  = regexp.MustCompile(`(?i)(?:instance|replica|pod|node|host|process|worker|build|release|deploy(?:ment)?|request|trace|span|correlation)[-_]?id$`)
+)
 
 // check quotes no URL or header, since either may hold a secret.
 func (w Webhook) check() error {

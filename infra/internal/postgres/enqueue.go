@@ -160,15 +160,16 @@ SELECT id, @namespace, operation_id, @provider, @route, ordering_key, follows, C
 
 	ourAccountSQL   = `(@destination, split_part(@credentials, '/', 1))`
 	theirAccountSQL = `(theirs.destination, split_part(theirs.credentials, '/', 1))`
-	routesWithSQL   = `jobsafety.routes WHERE namespace = @namespace AND provider = @provider AND (destination, split_part(credentials, '/', 1)) = `
+	jobsWithSQL     = `SELECT ARRAY(SELECT coalesce((SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = n), n) FROM unnest(jobs) n) AS jobs
+  FROM jobsafety.routes WHERE namespace = @namespace AND provider = @provider AND (destination, split_part(credentials, '/', 1)) = `
 
-	accountInUseSQL  = `EXISTS (SELECT FROM ` + routesWithSQL + theirAccountSQL + ` AND id = ANY (` + runningRoutesSQL + `))`
-	oneJobHadBothSQL = `EXISTS (SELECT unnest(jobs) FROM ` + routesWithSQL + theirAccountSQL + ` INTERSECT SELECT unnest(jobs) FROM ` + routesWithSQL + ourAccountSQL + `)`
+	// As in [engine.Route], one configuration must have all the jobs of the other.
+	oneServiceHadBothSQL = `EXISTS (SELECT FROM (` + jobsWithSQL + theirAccountSQL + `) a, (` + jobsWithSQL + ourAccountSQL + `) b
+ WHERE a.jobs && b.jobs AND (a.jobs <@ b.jobs OR a.jobs @> b.jobs))`
 
 	// A statement of its own, since the insert may have waited for the commit that took the key.
 	// A repeat is the same body, unless it comes from another tenant, or from another service for another destination
-	// or account. Keys outlive many deployments, so one job that has had both accounts makes them one service's. Where a
-	// side has no jobs, so does an account that is out of use, as after a rotation.
+	// or account. Where that is in doubt it is refused, since a repeat is dropped without a word.
 	keyConflictSQL = `SELECT jobsafety.refuse_key(format(
          'key "%s" of provider "%s" was enqueued by %s%s, and now by %s%s, %s; give each effect a key of its own, or set KeepFirst',
          key, @provider::text, r.source, ' for tenant "' || nullif(r.tenant, '') || '"', @source::text, ' for tenant "' || nullif(@tenant::text, '') || '"', difference))
@@ -176,13 +177,12 @@ SELECT id, @namespace, operation_id, @provider, @route, ordering_key, follows, C
   LATERAL (SELECT source, tenant, CASE
              WHEN sha256(body) <> digest THEN 'with another body'
              WHEN tenant <> @tenant AND '' NOT IN (tenant, @tenant) THEN 'for another tenant'
-             WHEN route = @route THEN NULL
+             WHEN route = @route OR substring(source FROM '^job [^ ]+') = substring(@source FROM '^job [^ ]+') THEN NULL
              ELSE (SELECT CASE WHEN destination <> @destination THEN 'for another destination'
                                WHEN nullif(split_part(credentials, '/', 1), '') <> nullif(split_part(@credentials, '/', 1), '') THEN 'for another account' END
                      FROM jobsafety.routes theirs
                     WHERE namespace = @namespace AND provider = @provider AND id = first.route AND '' NOT IN (destination, @destination)
-                      AND (destination, split_part(credentials, '/', 1)) <> ` + ourAccountSQL + ` AND NOT ` + oneJobHadBothSQL + `
-                      AND (jobs <> '{}' AND @route_jobs <> '' OR first.outcome IS NULL OR ` + accountInUseSQL + `) LIMIT 1) END AS difference
+                      AND (destination, split_part(credentials, '/', 1)) <> ` + ourAccountSQL + ` AND NOT ` + oneServiceHadBothSQL + ` LIMIT 1) END AS difference
              FROM jobsafety.effect_records first
             WHERE (namespace, effect_key COLLATE "C", provider) = (@namespace, key, @provider) OFFSET 0) r
  WHERE NOT keep_first AND difference IS NOT NULL`
