@@ -142,8 +142,8 @@ func (p Provider) do(ctx context.Context, method, address string, id engine.Oper
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(response.Body, engine.MaxReceipt))
-	if err != nil && response.StatusCode/100 == 2 { // half a receipt could pass for a whole one
-		if method == http.MethodPost && (p.LookupURL != "" || p.DeduplicatesFor > 0) {
+	if err != nil { // half a body could pass for a whole one
+		if response.StatusCode/100 == 2 && method == http.MethodPost && (p.LookupURL != "" || p.DeduplicatesFor > 0) {
 			return 0, engine.Reply{}, fmt.Errorf("%s, but the receipt was cut off: %w", response.Status, err)
 		}
 		text = nil // the status has answered

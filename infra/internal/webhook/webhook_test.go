@@ -198,3 +198,16 @@ func TestHalfAReceiptIsNeverPassedOn(t *testing.T) {
 		t.Errorf("with one, the outcome is not unknown: %+v", reply)
 	}
 }
+
+func TestHalfADeclineIsNeverPassedOn(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "5")
+		w.WriteHeader(http.StatusPaymentRequired)
+		_, _ = io.WriteString(w, "12")
+	}))
+	defer server.Close()
+	reply, err := webhook.Provider{URL: server.URL, DeduplicatesFor: time.Hour}.Send(t.Context(), "id", []byte("{}"))
+	if err != nil || reply.Answer != engine.Declined || reply.Text != "402 Payment Required" {
+		t.Errorf("%+v, %v", reply, err)
+	}
+}
