@@ -13,11 +13,13 @@ func (s *Scheduler[Tx]) RunByHand(ctx context.Context, request Request) (Executi
 	e, release, err := s.execute(ctx, request, func(Owner, error) {})
 	release()
 	if (e.Done || e.Permanent) && IsTickKey(e.Key) {
+		entry := Entry{Job: e.Job, Authority: e.Authority, Resource: e.Resource, Key: e.Key}
 		if e.Done {
 			s.Settled(s.Jobs[e.Job].Name, TickCommitted, 1)
+		} else if givenUp, _ := s.Queue.GivenUp(ctx, entry); givenUp { // an error costs only the count
+			s.Settled(s.Jobs[e.Job].Name, TickGivenUp, 1)
 		}
 		// The schedule may have been backing off from this tick, with later ones behind it.
-		entry := Entry{Job: e.Job, Authority: e.Authority, Resource: e.Resource, Key: e.Key}
 		s.logFailure(entry, s.finish(ctx, entry))
 	}
 	return e, err

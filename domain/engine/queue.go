@@ -19,6 +19,8 @@ type TickQueue interface {
 	Take(ctx context.Context, busy []Lane, shares map[string]int, hold time.Duration) ([]Entry, error)
 	// Progress reads what is stored of the entry's started tick now.
 	Progress(ctx context.Context, entry Entry) (Progress, error)
+	// GivenUp reports whether that is the stored outcome of the entry's tick.
+	GivenUp(ctx context.Context, entry Entry) (bool, error)
 
 	// Skip advances the cursor without running a tick, and returns the number of ticks that it stored as missed.
 	Skip(ctx context.Context, turn Turn) (missed int, err error)

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
 	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/jobs"
@@ -70,14 +72,19 @@ func TestRunTickNamesTheTickThatDaylightSavingHasMoved(t *testing.T) {
 
 func TestAPermanentErrorGivesUpATickThatRunsByHand(t *testing.T) {
 	w := newWorldAt(t, "2026-07-10 12:00Z")
+	var registry *prometheus.Registry
 	run := func(do work) error {
-		_, err := w.client(only(jobs.Job{Cron: "0 2 * * *", Work: do})).RunTick(t.Context(), "job", "", july(1, 2))
+		config := only(jobs.Job{Cron: "0 2 * * *", Work: do})
+		registry = prometheus.NewRegistry()
+		config.Metrics = registry
+		_, err := w.client(config).RunTick(t.Context(), "job", "", july(1, 2))
 		return err
 	}
 	et.WantError(t, run(failing), jobs.DomainFailure)
 	w.want(outcomes, "")
 	et.WantError(t, run(func(context.Context, *jobs.Run) error { return jobs.Permanent(errBroken) }), errBroken)
 	w.want(outcomes, "07-01 02:00 GAVE_UP")
+	et.Want(t, "ticks counted", gather(t, registry)["jobsafety_ticks_total"], 1)
 	et.WantError(t, run(failing), jobs.DomainFailure)
 	w.want(outcomes, "07-01 02:00 GAVE_UP")
 	et.Must(t, run(w.noteTick))

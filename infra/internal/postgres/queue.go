@@ -82,6 +82,12 @@ func (q *TickQueue) Progress(ctx context.Context, entry engine.Entry) (p engine.
 	return p, err
 }
 
+// GivenUp implements [engine.TickQueue].
+func (q *TickQueue) GivenUp(ctx context.Context, entry engine.Entry) (givenUp bool, err error) {
+	err = q.Replica.Store.queryRow(ctx, `SELECT EXISTS (SELECT FROM jobsafety.ticks WHERE `+tickKey+` AND outcome = 'GAVE_UP')`, entryArgs(entry)).Scan(&givenUp)
+	return givenUp, err
+}
+
 const (
 	unplannedSQL = `SELECT now(), EXISTS (SELECT FROM jobsafety.tenant_changes WHERE namespace = @namespace)
     OR EXISTS (SELECT FROM jobsafety.jobs WHERE namespace = @namespace AND unplanned_from IS NOT NULL)`
