@@ -36,6 +36,9 @@ func (b *batch) settle(reports []engine.Report, stored *[]int64) {
 			a.Serial, a.Operation, a.Number, a.StartedAt, a.Directive, o.State, b.foreign(o.Text), o.LookedUp, o.Sent, o.NeverApplied,
 			o.RetryIn.Seconds(), o.Directive, []byte(o.KnownReply), o.Free, o.Call == engine.CallRefused,
 		}
+		if o.State != engine.EffectConfirmed {
+			row.Reply = storable(row.Reply)
+		}
 		switch {
 		case report.Concluded:
 		case o.State.Final():
@@ -108,7 +111,7 @@ func (b *batch) noteCalls(reports []engine.Report) {
 			probed = probed || outage.Probing
 		}
 	}
-	b.args["back"], b.args["probed"], b.args["failures"], b.args["pause"], b.args["reply"] = back, probed, failures, pause.Seconds(), b.foreign(reply)
+	b.args["back"], b.args["probed"], b.args["failures"], b.args["pause"], b.args["reply"] = back, probed, failures, pause.Seconds(), storable(b.foreign(reply))
 	if answered {
 		b.add(endOutageSQL)
 	}
