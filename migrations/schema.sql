@@ -730,6 +730,8 @@ CREATE INDEX effects_to_prune ON jobsafety.effect_records USING btree (namespace
 
 CREATE INDEX effects_unconfirmed ON jobsafety.effect_records USING btree (namespace, outcome, id) WHERE (outcome <> 'CONFIRMED'::text);
 
+CREATE INDEX job_aliases_renamed ON jobsafety.job_aliases USING btree (namespace) WHERE (name <> job);
+
 CREATE INDEX jobs_unplanned ON jobsafety.jobs USING btree (namespace, job) WHERE (unplanned_from IS NOT NULL);
 
 CREATE INDEX other_by_age ON jobsafety.other_executions USING btree (namespace COLLATE "C", started_at);
@@ -761,6 +763,8 @@ CREATE INDEX routes_of_provider ON jobsafety.routes USING btree (namespace, prov
 CREATE INDEX tick_queue_due ON jobsafety.tick_queue USING btree (namespace, line, due_at) WHERE (NOT parked);
 
 CREATE INDEX tick_queue_oldest ON jobsafety.tick_queue USING btree (namespace, job, oldest, tenant) WHERE ((request = ''::text) AND (oldest IS NOT NULL));
+
+CREATE INDEX tick_queue_requests ON jobsafety.tick_queue USING btree (namespace COLLATE "C", queued_at) WHERE (request <> ''::text);
 
 CREATE UNIQUE INDEX tick_queue_run_now ON jobsafety.tick_queue USING btree (namespace, job, tenant) WHERE (request ~~ 'request:%'::text);
 

@@ -198,7 +198,7 @@ func TestAFormerNameThatComesTooLateIsRefused(t *testing.T) {
 		_, err := trigger(name, "", name)
 		et.Must(t, err)
 	}
-	const refusal = `"new" and its FormerName "old" have run as two jobs`
+	const refusal = `"new" and its FormerName "old" have been deployed as two jobs`
 	_, err := trigger("new", "old", "old")
 	et.WantText(t, err, refusal)
 	et.WantText(t, named("new", "old").Run(t.Context()), refusal)
@@ -211,19 +211,23 @@ func TestAFormerNameThatComesTooLateIsRefused(t *testing.T) {
 	}
 }
 
-func TestAFormerNameMayFollowWhileTheNewNameHasNotRun(t *testing.T) {
-	w := newWorld(t)
-	trigger := func(job string, list ...jobs.Job) jobs.Result {
-		for i := range list {
-			list[i].Resource, list[i].Work = "ledger", w.noteTick
-		}
-		result, err := w.client(jobs.Config{Jobs: list}).Trigger(t.Context(), job, "k")
-		et.Must(t, err)
-		return result
+func TestAFormerNameIsRefusedOnceAnyClientHasTheNewNameAlone(t *testing.T) {
+	named := func(w world, name, former string) jobs.Config {
+		return jobs.Config{Jobs: []jobs.Job{{Name: name, FormerName: former, Resource: "ledger", Cron: "@yearly", Work: w.noteTick}}}
 	}
-	trigger("old", jobs.Job{Name: "old"})
-	trigger("added", jobs.Job{Name: "new"}, jobs.Job{Name: "added"})
-	et.Want(t, "the key", trigger("new", jobs.Job{Name: "new", FormerName: "old"}).Reason, jobs.AlreadyDone)
+	for name, use := range map[string]func(world){
+		"a replica, before its first tick": func(w world) { w.start(named(w, "new", "")) },
+		"a request that has not run": func(w world) {
+			et.Must(w.t, w.client(named(w, "new", "")).Queue(w.pool).Request(w.t.Context(), "new", "", "k"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.start(named(w, "old", ""))
+			use(w)
+			et.WantText(t, w.client(named(w, "new", "old")).Run(t.Context()), "deployed as two jobs")
+		})
+	}
 }
 
 func TestACheckpointOfANewerVersionSaysWhyItWaitsAndCanBeGivenUp(t *testing.T) {

@@ -18,7 +18,7 @@ type Job struct {
 	Name string
 	// FormerName, if set, is what the job was called in the previous release. The two are then one job,
 	// with one schedule and one set of keys, also while both releases run. Later releases may drop it.
-	// It is refused once both names have run as jobs of their own.
+	// It is refused if an earlier release had the new name without it.
 	FormerName string
 	// Resource names the data that the job writes. It is required. Jobs that write the
 	// same data must give the same name; they then take turns.

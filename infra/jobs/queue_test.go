@@ -113,3 +113,13 @@ func TestAnEffectWhoseTransactionCommitsLateIsStillFound(t *testing.T) {
 	et.Must(t, slow.Commit(t.Context()))
 	w.await(states, "CONFIRMED x3")
 }
+
+func TestARequestDoesNotWaitForAClockThatWasCorrected(t *testing.T) {
+	w := newWorldAt(t, "2036-07-01 00:30Z")
+	config := only(jobs.Job{Work: w.noteTick})
+	et.Must(t, w.client(config).Queue(w.pool).Request(t.Context(), "job", "", "k"))
+	w.setClock("2026-07-01 00:40Z")
+	w.start(config)
+	w.await(requests, "0")
+	w.want(records, "trigger:k")
+}

@@ -157,6 +157,7 @@ func TestAClockThatJumpsAheadPrunesNoKey(t *testing.T) {
 	pruneAt("2026-07-01 01:30Z", "trigger:first", "bonus CONFIRMED")
 	pruneAt("2036-07-01 02:30Z", "trigger:first", "bonus CONFIRMED")
 	pruneAt("2036-07-07 02:30Z", "trigger:first", "bonus CONFIRMED")
+	pruneAt("2036-08-01 02:30Z", "trigger:first", "bonus CONFIRMED") // a second leap
 	pruneAt("2026-07-07 03:30Z", "trigger:first", "bonus CONFIRMED") // corrected
 
 	// A service that really was stopped for years prunes a week after it is back.

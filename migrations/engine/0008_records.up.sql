@@ -68,13 +68,14 @@ UPDATE jobsafety.jobs SET name = job, unattended_since = seen_at;
 ALTER TABLE jobsafety.jobs DROP COLUMN seen_at, ALTER COLUMN name SET NOT NULL, ALTER COLUMN catch_up DROP DEFAULT;
 CREATE INDEX jobs_unplanned ON jobsafety.jobs (namespace, job) WHERE unplanned_from IS NOT NULL;
 
--- A renamed job stays stored under its first name, so both releases share its schedule, leases and keys.
+-- Every name that a job has had. It stays stored under its first, so all releases share its schedule, leases and keys.
 CREATE TABLE jobsafety.job_aliases (
     namespace text NOT NULL,
     name      text NOT NULL,
     job       text NOT NULL,
     PRIMARY KEY (namespace, name)
 );
+CREATE INDEX job_aliases_renamed ON jobsafety.job_aliases (namespace) WHERE name <> job;
 
 -- Every job that has run. Each commit requires the revision that its claim read, so two executions
 -- that disagree about a job's resource, or on whether a resource is split by tenant, exclude each other.
@@ -272,6 +273,7 @@ CREATE INDEX ticks_of_tenant   ON jobsafety.ticks (tenant, namespace, execution_
 CREATE INDEX tick_queue_due     ON jobsafety.tick_queue (namespace, line, due_at) WHERE NOT parked;
 CREATE INDEX tick_queue_oldest  ON jobsafety.tick_queue (namespace, job, oldest, tenant) WHERE request = '' AND oldest IS NOT NULL;
 CREATE INDEX tick_queue_waiting ON jobsafety.tick_queue (namespace, waiting_for, waiting_since) WHERE waiting_for IS NOT NULL;
+CREATE INDEX tick_queue_requests ON jobsafety.tick_queue (namespace COLLATE "C", queued_at) WHERE request <> '';
 -- A lane has at most one "run now" waiting.
 CREATE UNIQUE INDEX tick_queue_run_now ON jobsafety.tick_queue (namespace, job, tenant) WHERE request LIKE 'request:%';
 
@@ -326,7 +328,7 @@ CREATE TABLE jobsafety.routes (
     provider    text    NOT NULL,
     id          text    NOT NULL,
     destination text    NOT NULL, -- a webhook's host and a hash of its URL, or a provider's Go type; '' is not known
-    credentials text    NOT NULL, -- 16 bits each of the hashes of an account and a signing secret, with a slash between; '' is not known
+    credentials text    NOT NULL, -- 16 bits each of the hashes of an account and of the signing secrets, with a slash between; '' is not known
     jobs        text[]  NOT NULL, -- which tell one service from another
     on_receipt  boolean NOT NULL,
     on_declined boolean NOT NULL,

@@ -138,7 +138,7 @@ func (o *Outbox) poll(ctx context.Context, fromStart bool) (steps int64, wait ti
 		b.add(routesSQL).Query(collect(&routes, func(row pgx.CollectableRow) (r engine.StoredRoute, err error) {
 			return r, row.Scan(&r.StoredID, &r.Destination, &r.Credentials, &r.Jobs, &r.OnReceipt, &r.OnDeclined, &r.HasRun, &r.Running)
 		}))
-		b.add(`SELECT name, job FROM jobsafety.job_aliases WHERE namespace = @namespace`).Query(func(rows pgx.Rows) error {
+		b.add(`SELECT name, job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name <> job`).Query(func(rows pgx.Rows) error {
 			var name, job string
 			_, err := pgx.ForEachRow(rows, []any{&name, &job}, func() error {
 				storedNames[name] = job

@@ -38,7 +38,7 @@ func (s *Store) pruneAll(ctx context.Context, d durability, statements []string,
 const trustedTimeSQL = `INSERT INTO jobsafety.prunings AS p (namespace, pruned_at) VALUES (@namespace, now())
 ON CONFLICT (namespace) DO UPDATE
    SET pruned_at = now(),
-       leap = CASE WHEN now() > p.pruned_at + interval '7 days' THEN tstzrange(p.pruned_at, now())
+       leap = CASE WHEN now() > p.pruned_at + interval '7 days' THEN tstzrange(least(lower(p.leap), p.pruned_at), now())
                    WHEN now() BETWEEN upper(p.leap) - interval '7 days' AND upper(p.leap) + interval '7 days' THEN p.leap END
 RETURNING least(lower(leap), now())`
 
@@ -97,6 +97,7 @@ forgotten AS (
    WHERE k.namespace = @namespace AND k.job = pruned.job)`),
 
 	remove("jobs", ours+`NOT paused AND unattended_since < @trusted::timestamptz - `+longKeepSQL, `,
+unnamed AS (DELETE FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = ANY (ARRAY(SELECT job FROM changed)) AND name = job),
 unqueued AS (DELETE FROM jobsafety.tick_queue WHERE namespace = @namespace AND job = ANY (ARRAY(SELECT job FROM changed)))`),
 
 	remove("replicas", ours+`gone IS NOT NULL AND seen_at < @trusted::timestamptz - interval '1 day'`, ""),

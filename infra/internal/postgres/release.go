@@ -45,7 +45,8 @@ func ReleaseOf(jobs []Definition) Release {
 	return Release{hex.EncodeToString(sum[:8]), len(jobs) == 0, string(text)}
 }
 
-// StoredNames sets each definition's Job. A FormerName is remembered, so a later release need not repeat it.
+// StoredNames sets each definition's Job. The first client that has a name decides what it stands for, so no
+// two clients disagree, and a later release need not repeat a FormerName.
 func (s *Store) StoredNames(ctx context.Context, jobs []Definition) error {
 	var (
 		names, formers, stored []string
@@ -55,12 +56,12 @@ func (s *Store) StoredNames(ctx context.Context, jobs []Definition) error {
 		names, formers = append(names, d.Name), append(formers, d.FormerName)
 	}
 	err := s.transact(ctx, durable, pgx.NamedArgs{"names": names, "formers": formers}, func(b *batch) {
-		b.add(twoHistoriesSQL).QueryRow(into(&name, &former))
-		b.add(aliasSQL)
+		b.add(bindNamesSQL)
+		b.add(twoJobsSQL).QueryRow(into(&name, &former))
 		b.add(`SELECT ` + storedNameSQL + ` FROM ` + namesSQL + ` ORDER BY ordinality`).Query(collect(&stored, pgx.RowTo[string]))
 	})
 	if err == nil && name != "" {
-		return fmt.Errorf("job %q and its FormerName %q have run as two jobs, and their ticks and keys cannot be joined; "+
+		return fmt.Errorf("job %q and its FormerName %q have been deployed as two jobs, and their ticks and keys cannot be joined; "+
 			"remove FormerName to go on with those of %[1]q, or choose a third Name to go on with those of %[2]q", name, former)
 	}
 	for i, name := range stored {
@@ -100,25 +101,30 @@ func (s *Store) transactUnless(ctx context.Context, lock, done string, args pgx.
 	return err
 }
 
+// boundSQL is the job that a name stands for, or NULL if the name is new. Schema 7 stored no
+// aliases, and nor does a request, since it would hold their locks for as long as its caller's transaction.
+func boundSQL(name string) string {
+	return `coalesce(
+    (SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = ` + name + `),
+    (SELECT job FROM jobsafety.jobs WHERE namespace = @namespace AND job = ` + name + `),
+    (SELECT job FROM jobsafety.tick_queue WHERE namespace = @namespace AND job = ` + name + ` LIMIT 1),
+    (SELECT job FROM jobsafety.ticks WHERE namespace = @namespace AND job = ` + name + ` LIMIT 1))`
+}
+
+var (
+	storedNameSQL = `coalesce(` + boundSQL("n.name") + `, ` + boundSQL("n.former") + `, nullif(n.former, ''), n.name)`
+
+	bindNamesSQL = `INSERT INTO jobsafety.job_aliases (namespace, name, job)
+SELECT @namespace::text, either, coalesce(` + boundSQL("either") + `, ` + storedNameSQL + `)
+  FROM ` + namesSQL + `, unnest(ARRAY[n.name, n.former]) either WHERE either <> '' ORDER BY either
+ON CONFLICT DO NOTHING`
+
+	twoJobsSQL = `SELECT name, former FROM ` + namesSQL + `
+ WHERE former <> '' AND ` + boundSQL("n.name") + ` <> ` + boundSQL("n.former") + ` ORDER BY name LIMIT 1`
+)
+
 const (
 	namesSQL = `unnest(@names::text[], @formers::text[]) WITH ORDINALITY n (name, former)`
-
-	// Where each of the two names has its history, or NULL if it has none.
-	historyOfNameSQL = `coalesce(
-    (SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = n.name),
-    (SELECT job FROM jobsafety.ticks WHERE namespace = @namespace AND job = n.name AND outcome IS DISTINCT FROM 'MISSED' LIMIT 1))`
-	historyOfFormerSQL = `coalesce(
-    (SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = n.former),
-    (SELECT job FROM jobsafety.ticks WHERE namespace = @namespace AND job = n.former AND outcome IS DISTINCT FROM 'MISSED' LIMIT 1))`
-
-	storedNameSQL = `coalesce(` + historyOfNameSQL + `, ` + historyOfFormerSQL + `, nullif(n.former, ''), n.name)`
-
-	twoHistoriesSQL = `SELECT name, former FROM ` + namesSQL + `
- WHERE former <> '' AND ` + historyOfNameSQL + ` <> ` + historyOfFormerSQL + ` ORDER BY name LIMIT 1`
-
-	aliasSQL = `INSERT INTO jobsafety.job_aliases (namespace, name, job)
-SELECT @namespace::text, name, ` + storedNameSQL + ` FROM ` + namesSQL + ` WHERE former <> '' AND ` + historyOfNameSQL + ` IS NULL ORDER BY name
-ON CONFLICT DO NOTHING`
 
 	definitionsSQL = `json_to_recordset(@definitions::text::json) d (job text, name text, schedule text, time_zone text,
        resource text, per_tenant boolean, catch_up integer, max_attempts integer, lease_ttl float8)`

@@ -169,7 +169,7 @@ func (h *Heartbeat) silent() []string {
 // Leave ends the replica's record. The definitions of the remaining replicas then win.
 func (h *Heartbeat) Leave(ctx context.Context, because string) error {
 	return h.replica.Store.transact(ctx, asynchronous, h.args(), func(b *batch) {
-		b.args["because"] = b.foreign(storable(because))
+		b.args["because"] = storable(b.foreign(because))
 		b.add(`UPDATE jobsafety.replicas SET gone = @because, seen_at = greatest(seen_at, now()) WHERE namespace = @namespace AND id = @id`)
 	})
 }
@@ -181,7 +181,8 @@ const (
 	// AliveSQL is true of a row of replicas whose replica is running, as far as its heartbeat tells.
 	AliveSQL = `gone IS NULL AND seen_at > now() - 4 * beat_interval`
 
-	highWaterSQL = `SELECT now(), greatest(now(), max(seen_at)) FROM jobsafety.replicas WHERE namespace = @namespace`
+	highWaterSQL = `SELECT now(), greatest(now(), (SELECT max(seen_at) FROM jobsafety.replicas WHERE namespace = @namespace),
+       (SELECT max(queued_at) FROM jobsafety.tick_queue WHERE namespace = @namespace COLLATE "C" AND request <> ''))`
 
 	// The replica that became allowed last is taken for the newest deployment. One that was
 	// away for so long that its record has been pruned brings its rank along, or it would pass for that.

@@ -97,19 +97,6 @@ ON CONFLICT DO NOTHING`
 ` + reopenRecordsSQL + `
 SELECT FROM queued`
 
-	requestSQL = `WITH lane AS (
-  SELECT @namespace::text AS namespace, ` + storedNameSQL + ` AS job, @tenant::text AS tenant, @key::text AS key
-    FROM (VALUES (@name::text, @former::text)) n (name, former)
-   WHERE @tenant = '' OR (SELECT active FROM ` + tenantRow + `)),
-queued AS (
-  ` + insertRequestSQL + `
-  SELECT namespace, job, tenant, key, key, now(), now(), now() FROM lane x
-   WHERE NOT EXISTS (SELECT FROM jobsafety.ticks r WHERE ` + recordOfEntrySQL + ` AND outcome = 'COMMITTED')
-  ON CONFLICT DO NOTHING
-  RETURNING *),
-` + reopenRecordsSQL + `
-SELECT FROM lane`
-
 	// The entry is only made due. The replica that takes it finds the outcome, and moves it on.
 	// No replica says how long to keep the record, so pruning decides that.
 	giveUpSQL = `WITH entry AS (
@@ -122,3 +109,16 @@ ON CONFLICT (namespace, job, key, tenant) DO UPDATE
    SET error = excluded.error, outcome = excluded.outcome, finished_at = excluded.finished_at, keep_until = excluded.keep_until
  WHERE r.outcome IS NULL`
 )
+
+var requestSQL = `WITH lane AS (
+  SELECT @namespace::text AS namespace, ` + storedNameSQL + ` AS job, @tenant::text AS tenant, @key::text AS key
+    FROM (VALUES (@name::text, @former::text)) n (name, former)
+   WHERE @tenant = '' OR (SELECT active FROM ` + tenantRow + `)),
+queued AS (
+  ` + insertRequestSQL + `
+  SELECT namespace, job, tenant, key, key, now(), now(), now() FROM lane x
+   WHERE NOT EXISTS (SELECT FROM jobsafety.ticks r WHERE ` + recordOfEntrySQL + ` AND outcome = 'COMMITTED')
+  ON CONFLICT DO NOTHING
+  RETURNING *),
+` + reopenRecordsSQL + `
+SELECT FROM lane`
