@@ -21,6 +21,7 @@ type actor struct {
 	at, until scenario.Point
 	wake      chan struct{}
 	parked    chan struct{}
+	hasTurn   bool // it was woken by the world's end, and not by a move
 
 	owner                    engine.Owner
 	commit                   lab.Event                 // what the job means to store, and the effect that goes with it
@@ -40,6 +41,9 @@ func (w *world) spawn(name string, body func(*actor)) *actor {
 		body(a)
 		a.at = scenario.Done
 		close(a.parked)
+		if a.hasTurn {
+			w.turn.Unlock()
+		}
 	})
 	<-a.parked
 	return a
@@ -51,10 +55,15 @@ func (a *actor) runTo(point scenario.Point) {
 		return
 	}
 	a.until = point
+	a.resume()
+}
+
+// resume lends the mover's turn to the actor, until it parks again or ends.
+func (a *actor) resume() {
 	select {
 	case a.wake <- struct{}{}:
 		<-a.parked
-	case <-a.life.Done():
+	case <-a.world.life.Done():
 	}
 }
 
@@ -71,7 +80,10 @@ func (a *actor) pause(point scenario.Point) error {
 		a.parked <- struct{}{}
 		select {
 		case <-a.wake:
-		case <-a.life.Done():
+		case <-a.world.life.Done():
+			a.world.turn.Lock() // a move that was abandoned may still be running
+			a.hasTurn = true
+			a.kill()
 		}
 	}
 	return a.life.Err()

@@ -77,6 +77,22 @@ func TestAHundredParkedVisitorsHoldNoConnections(t *testing.T) {
 	servertest.Eventually(t, "the workers to end", func() bool { return parkedActors() == 0 })
 }
 
+// The race detector sees most of what can go wrong here.
+func TestAWorldClosesUnderAMoveThatWasAbandoned(t *testing.T) {
+	r, spec := newRig(t), builtIn(t, "LEASE_OVERRUN").Spec(gate.Safe, 0)
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	for last, abandoned := range spec.Moves {
+		world := must(r.worlds.Open(t.Context(), spec))(t)
+		for _, move := range spec.Moves[:last] {
+			must(world.Play(t.Context(), move))(t)
+		}
+		_, _ = world.Play(gone, abandoned) // it may or may not be quick enough to count
+		world.Close(t.Context())
+	}
+	servertest.Eventually(t, "the workers to end", func() bool { return parkedActors() == 0 })
+}
+
 func TestAnIdleRunIsReapedAndReplayed(t *testing.T) {
 	limits := stepper.Limits{Runs: 10, Idle: 50 * time.Millisecond, Age: time.Hour}
 	r, spec := startRig(t, servertest.Private(t), limits, sandbox.DefaultSweep), builtIn(t, "NON_FENCEABLE_EFFECT").Spec(gate.Unsafe, 0)

@@ -12,7 +12,9 @@ import (
 	"github.com/jobsafety/jobsafety/domain/gate"
 	"github.com/jobsafety/jobsafety/domain/invariant"
 	"github.com/jobsafety/jobsafety/domain/lab"
+	"github.com/jobsafety/jobsafety/domain/lab/narrate"
 	"github.com/jobsafety/jobsafety/domain/lab/scenario"
+	"github.com/jobsafety/jobsafety/domain/lab/stepper"
 )
 
 func TestLeaseOverrunKeepsTheNewerResult(t *testing.T) {
@@ -159,8 +161,12 @@ func TestAHundredSimultaneousRunsFollowTheirOwnTokens(t *testing.T) {
 	var runs errgroup.Group
 	for i := range int64(100) {
 		first := scenario.MaxFirstToken - i*1000
-		runs.Go(func() error {
-			diff, err := r.Diff(t.Context(), overrun.Spec(gate.Unsafe, engine.Token(first)))
+		runs.Go(func() (err error) {
+			var diff narrate.Diff
+			spec := overrun.Spec(gate.Unsafe, engine.Token(first))
+			for step := 0; step <= len(spec.Moves) && err == nil; step++ { // as visitors do, so that no request nears its time limit
+				diff, err = r.DiffAt(t.Context(), stepper.Visitor(fmt.Sprint(i)), spec, step)
+			}
 			if err == nil && (diff.Safe.Summary() != first+1 || diff.Unsafe.Summary() != first) {
 				err = fmt.Errorf("first token %d gave SAFE %d and UNSAFE %d", first, diff.Safe.Summary(), diff.Unsafe.Summary())
 			}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
@@ -24,8 +25,10 @@ import (
 )
 
 // world implements [lab.World]. One goroutine at a time is awake in it, the
-// mover's or an actor's, so its fields need no lock.
+// mover's or an actor's, and that one holds turn.
 type world struct {
+	turn sync.Mutex
+
 	scenario.Spec
 	host      *Lab
 	namespace string
@@ -86,7 +89,11 @@ func (l *Lab) Open(ctx context.Context, spec scenario.Spec) (lab.World, error) {
 
 // attempt runs the call. A failure marks the world unusable.
 func attempt[T any](ctx context.Context, w *world, call func(context.Context) (T, error)) (T, error) {
-	value, err := watch(ctx, w.host, call)
+	value, err := watch(ctx, w.host, func(ctx context.Context) (T, error) {
+		w.turn.Lock()
+		defer w.turn.Unlock()
+		return call(ctx)
+	})
 	w.broken = w.broken || err != nil
 	return value, err
 }
