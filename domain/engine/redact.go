@@ -16,7 +16,7 @@ const (
 var (
 	userinfo = regexp.MustCompile(`://[^\s"/?#]*@`)
 	// A password with a slash or the like that nobody escaped. A port has only digits.
-	unescaped = regexp.MustCompile(`://[^\s"/?#:@\[]*:\d*[^\s"/?#\d][^\s"]*@`)
+	unescaped = regexp.MustCompile(`://[^\s"/?#:\[]*:(?:\d*[^\s"/?#\d]|[/?#])[^\s"]*@`)
 	// The address of a database or a queue has no @ in its path, so all up to the last one is a login.
 	login = regexp.MustCompile(`(?i)\b((?:postgres|postgresql|mysql|rediss?|amqps?|mongodb(?:\+srv)?|nats|smtps?|sqlserver)://)[^\s"]*@`)
 	// Nobody can tell where the secret is in a URL that net/url refuses, and its error quotes a part again.

@@ -38,7 +38,7 @@ func TestRedactHidesAPasswordWhateverSignsItHas(t *testing.T) {
 			for _, b := range signs {
 				for _, c := range signs {
 					secret := strings.Join([]string{"", a, b, c, ""}, "SECRET")
-					for _, text := range []string{"://app:" + secret + "@db/v1?x=1", "://:" + secret + "==@db:1"} {
+					for _, text := range []string{"://app:" + secret + "@db/v1?x=1", "://:" + secret + "==@db:1", "://me@corp:" + a + secret + "@db"} {
 						if got := engine.Redact(scheme + text); strings.Contains(got, "SECRET") {
 							t.Fatalf("%s%s\nbecame %s", scheme, text, got)
 						}
