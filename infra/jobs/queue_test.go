@@ -120,6 +120,5 @@ func TestARequestDoesNotWaitForAClockThatWasCorrected(t *testing.T) {
 	et.Must(t, w.client(config).Queue(w.pool).Request(t.Context(), "job", "", "k"))
 	w.setClock("2026-07-01 00:40Z")
 	w.start(config)
-	w.await(requests, "0")
-	w.want(records, "trigger:k")
+	w.await(w.commits(), "07-01 00:40:00")
 }

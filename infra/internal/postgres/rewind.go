@@ -51,7 +51,8 @@ const (
 var rewindSQL = []string{
 	`UPDATE jobsafety.lineups SET revision = revision + 1 WHERE namespace = @namespace`,
 	`UPDATE jobsafety.jobs SET since = least(since, now()), unplanned_from = '' WHERE namespace = @namespace`,
-	`UPDATE jobsafety.tick_queue SET due_at = now(), queued_at = least(queued_at, now()), waiting_for = NULL, waiting_since = NULL
+	`UPDATE jobsafety.tick_queue SET due_at = now(), queued_at = least(queued_at, now()), waiting_for = NULL, waiting_since = NULL,
+       tick = CASE WHEN key NOT LIKE 'tick:%' THEN least(tick, now()) ELSE tick END
   WHERE namespace = @namespace AND greatest(due_at, queued_at) > now() AND (key IS NOT NULL OR oldest <= now())`,
 	`UPDATE jobsafety.ticks SET finished_at = now() WHERE ` + lostSQL + ` AND finished_at > now()`,
 	`UPDATE jobsafety.replicas SET seen_at = now() WHERE namespace = @namespace AND seen_at > now()`,
