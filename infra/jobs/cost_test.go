@@ -13,6 +13,7 @@ import (
 
 	"github.com/jobsafety/jobsafety/domain/engine"
 	et "github.com/jobsafety/jobsafety/infra/internal/enginetest"
+	"github.com/jobsafety/jobsafety/infra/internal/postgres"
 	"github.com/jobsafety/jobsafety/infra/jobs"
 	"github.com/jobsafety/jobsafety/infra/servertest"
 )
@@ -100,6 +101,23 @@ func TestPlansMadeEarlyDoNotReadWhatComesLater(t *testing.T) {
 			et.Want(t, "statistics have arrived", et.Value[bool](w.World,
 				`SELECT idx_scan >= 10 FROM pg_stat_user_indexes WHERE indexrelname = 'effect_queue_pkey' AND $1 <> ''`), true)
 		})
+	}
+}
+
+func TestANewJobNameReadsNoneOfTheHistory(t *testing.T) {
+	t.Parallel()
+	w := et.Metered(t)
+	for _, size := range []int{2_000, 20_000} {
+		w.Exec(`INSERT INTO jobsafety.ticks (namespace, job, tenant, key, tick, outcome, finished_at, keep_until)
+SELECT $1, 'old', '', 'trigger:' || n, now(), 'COMMITTED', now(), 'infinity' FROM generate_series(1, ` + strconv.Itoa(size) + `) n ON CONFLICT DO NOTHING`)
+		_, err := w.Pool.Exec(t.Context(), `ANALYZE`)
+		et.Must(t, err)
+		cost := w.Measure(func() {
+			et.Must(t, w.Store.StoredNames(t.Context(), []postgres.Definition{{Name: "new" + strconv.Itoa(size)}, {Name: "old"}}))
+		})
+		if cost.Read > 50 {
+			t.Errorf("beside %d ticks it read %d rows", size, cost.Read)
+		}
 	}
 }
 

@@ -230,6 +230,21 @@ func TestAFormerNameIsRefusedOnceAnyClientHasTheNewNameAlone(t *testing.T) {
 	}
 }
 
+func TestAReleaseThatIsRefusedTakesNoName(t *testing.T) {
+	w := newWorld(t)
+	trigger := func(names ...[2]string) error {
+		var config jobs.Config
+		for _, name := range names {
+			config.Jobs = append(config.Jobs, jobs.Job{Name: name[0], FormerName: name[1], Resource: "ledger", Work: w.noteTick})
+		}
+		_, err := w.client(config).Trigger(t.Context(), "b", "k")
+		return err
+	}
+	et.Must(t, trigger([2]string{"a"}, [2]string{"b"}, [2]string{"x"}))
+	et.WantText(t, trigger([2]string{"b", "a"}, [2]string{"y"}), "deployed as two jobs")
+	et.Must(t, trigger([2]string{"b"}, [2]string{"y", "x"}))
+}
+
 func TestACheckpointOfANewerVersionSaysWhyItWaitsAndCanBeGivenUp(t *testing.T) {
 	w := newWorldAt(t, "2026-07-01 00:30Z")
 	et.Must(t, w.Operator.RaiseCheckpointSchema(t.Context(), 2))

@@ -45,8 +45,8 @@ func ReleaseOf(jobs []Definition) Release {
 	return Release{hex.EncodeToString(sum[:8]), len(jobs) == 0, string(text)}
 }
 
-// StoredNames sets each definition's Job. The first client that has a name decides what it stands for, so no
-// two clients disagree, and a later release need not repeat a FormerName.
+// StoredNames sets each definition's Job. The first client that has a name decides what it stands for, so a
+// late FormerName cannot split a job in two, and a later release need not repeat one.
 func (s *Store) StoredNames(ctx context.Context, jobs []Definition) error {
 	var (
 		names, formers, stored []string
@@ -58,9 +58,10 @@ func (s *Store) StoredNames(ctx context.Context, jobs []Definition) error {
 	err := s.transact(ctx, durable, pgx.NamedArgs{"names": names, "formers": formers}, func(b *batch) {
 		b.add(bindNamesSQL)
 		b.add(twoJobsSQL).QueryRow(into(&name, &former))
+		b.add(`SELECT jobsafety.require('` + string(errNothingToDo) + `', NOT EXISTS (` + twoJobsSQL + `))`) // a refused release binds nothing
 		b.add(`SELECT ` + storedNameSQL + ` FROM ` + namesSQL + ` ORDER BY ordinality`).Query(collect(&stored, pgx.RowTo[string]))
 	})
-	if err == nil && name != "" {
+	if name != "" {
 		return fmt.Errorf("job %q and its FormerName %q have been deployed as two jobs, and their ticks and keys cannot be joined; "+
 			"remove FormerName to go on with those of %[1]q, or choose a third Name to go on with those of %[2]q", name, former)
 	}
@@ -103,12 +104,13 @@ func (s *Store) transactUnless(ctx context.Context, lock, done string, args pgx.
 
 // boundSQL is the job that a name stands for, or NULL if the name is new. Schema 7 stored no
 // aliases, and nor does a request, since it would hold their locks for as long as its caller's transaction.
+// The orders make the planner use the primary keys.
 func boundSQL(name string) string {
 	return `coalesce(
     (SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = ` + name + `),
     (SELECT job FROM jobsafety.jobs WHERE namespace = @namespace AND job = ` + name + `),
-    (SELECT job FROM jobsafety.tick_queue WHERE namespace = @namespace AND job = ` + name + ` LIMIT 1),
-    (SELECT job FROM jobsafety.ticks WHERE namespace = @namespace AND job = ` + name + ` LIMIT 1))`
+    (SELECT job FROM jobsafety.tick_queue WHERE namespace = @namespace AND job = ` + name + ` ORDER BY tenant LIMIT 1),
+    (SELECT job FROM jobsafety.ticks WHERE namespace = @namespace AND job = ` + name + ` ORDER BY key LIMIT 1))`
 }
 
 var (
