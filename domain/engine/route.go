@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Route is a provider as one configuration has it. Each effect is stored with the route of
@@ -57,7 +56,8 @@ type Duty struct {
 //
 // A callback must run if the effect's own route has it, or if a running replica of the service does.
 func (r Route) Duties(all []StoredRoute) []Duty {
-	ours := slices.DeleteFunc(slices.Clone(all), func(other StoredRoute) bool { return !r.sameService(other.Route, all) })
+	releases := r.releases(all)
+	ours := slices.DeleteFunc(slices.Clone(all), func(other StoredRoute) bool { return !r.sameService(other, releases, all) })
 	running := func(has func(StoredRoute) bool) bool {
 		return slices.ContainsFunc(ours, func(o StoredRoute) bool { return o.Running && has(o) })
 	}
@@ -73,61 +73,4 @@ func (r Route) Duties(all []StoredRoute) []Duty {
 		}
 	}
 	return duties
-}
-
-// sameService tells another deployment of this service from another service in the same namespace.
-// Where it cannot, it says no: an effect that waits is better than one that is misdirected.
-func (r Route) sameService(other Route, all []StoredRoute) bool {
-	some := func(is func(StoredRoute) bool) bool { return slices.ContainsFunc(all, is) }
-	stopped := func(route Route) bool {
-		return !some(func(o StoredRoute) bool { return o.Running && o.sameJobs(route) && o.sameAccount(route) })
-	}
-	hasOrHad := func(service, account Route) bool {
-		return service.sameAccount(account) || some(func(o StoredRoute) bool { return o.sameAccount(account) && service.sameJobs(o.Route) })
-	}
-	switch {
-	case other.Destination == "", r.sameJobs(other):
-		return true
-	case len(r.Jobs) == 0: // without jobs, a configuration belongs to the service that has or had its account
-		return hasOrHad(other, r)
-	case len(other.Jobs) == 0:
-		return hasOrHad(r, other)
-	case r.Destination == other.Destination && r.Credentials != "" && r.Credentials == other.Credentials: // a release may replace every job
-		return stopped(other)
-	default: // a program that only triggers jobs leaves its effects to one that runs
-		return hasOrHad(r, other) && !some(func(o StoredRoute) bool { return o.HasRun && o.sameJobs(other) })
-	}
-}
-
-// sameJobs takes a shared name for one service. If the accounts differ, one side must have all
-// the jobs of the other, since two services may each have a job "cleanup".
-func (r Route) sameJobs(other Route) bool {
-	shared := r.sharedJobs(other)
-	return shared > 0 && (r.sameAccount(other) || shared == min(len(r.Jobs), len(other.Jobs)))
-}
-
-func (r Route) sharedJobs(other Route) (shared int) {
-	for _, job := range r.Jobs {
-		if _, found := slices.BinarySearch(other.Jobs, job); found {
-			shared++
-		}
-	}
-	return shared
-}
-
-// sameAccount is true unless the destinations differ, or both name an account and those differ.
-// Where no account is named, the receiver knows its senders by their signatures.
-func (r Route) sameAccount(other Route) bool {
-	mine, mySecrets, _ := strings.Cut(r.Credentials, "/")
-	theirs, theirSecrets, _ := strings.Cut(other.Credentials, "/")
-	switch {
-	case r.Destination != other.Destination:
-		return false
-	case mine != "" && theirs != "":
-		return mine == theirs
-	case mySecrets == "" || theirSecrets == "":
-		return true
-	default:
-		return slices.ContainsFunc(strings.Fields(mySecrets), func(s string) bool { return slices.Contains(strings.Fields(theirSecrets), s) })
-	}
 }

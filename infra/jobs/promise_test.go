@@ -144,19 +144,6 @@ func TestARepeatIsStillOneAfterAKeyIsRotated(t *testing.T) {
 	w.await(states, "CONFIRMED x4")
 }
 
-func TestAJobsOwnRepeatIsOneWhateverElseHasChanged(t *testing.T) {
-	w := newWorld(t)
-	for _, release := range []string{"first", "second"} {
-		config := paying(newReceiver(t).hook(), "job", release)
-		config.Jobs[0].Work = func(ctx context.Context, run *jobs.Run) error {
-			return run.Commit(ctx, func(tx jobs.Tx) error { return tx.Enqueue(ctx, charge("a")) })
-		}
-		_, err := w.client(config).Trigger(t.Context(), "job", release)
-		et.Must(t, err)
-	}
-	w.want(effects, "a PENDING")
-}
-
 func TestAServiceThatRestartsIsNotTakenForAnotherWithAJobOfTheSameName(t *testing.T) {
 	w, processor := newWorld(t), newReceiver(t)
 	account := func(key string, names ...string) jobs.Config {

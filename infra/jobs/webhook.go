@@ -90,7 +90,7 @@ func (w Webhook) identify() (destination, credentials string) {
 		return destination, ""
 	}
 	maps.DeleteFunc(header, func(name string, _ []string) bool {
-		return !namesAnAccount.MatchString(name) || namesAProcess.MatchString(name)
+		return !namesAnAccount.MatchString(idOfAProcess.ReplaceAllString(name, ""))
 	})
 	if len(header) > 0 || address.User != nil {
 		account := sha256.Sum256(fmt.Appendf(nil, "%q %q", address.User, header))
@@ -107,7 +107,7 @@ func (w Webhook) identify() (destination, credentials string) {
 // These leave out headers such as User-Agent, which may differ between the programs and releases of one service.
 var (
 	namesAnAccount = regexp.MustCompile(`(?i)auth|key|token|secret|pass|cred|cookie|sign|account|tenant|org|merchant|behalf|user(?:name)?$|id$`)
-	namesAProcess  = regexp.MustCompile(`(?i)(?:instance|replica|pod|node|host|process|worker|build|release|deploy(?:ment)?|request|trace|span|correlation)[-_]?id$`)
+	idOfAProcess   = regexp.MustCompile(`(?i)(?:instance|replica|pod|node|host|process|worker|build|release|deploy(?:ment)?|request|trace|span|correlation)[-_]?id$`)
 )
 
 // check quotes no URL or header, since either may hold a secret.

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -14,8 +13,6 @@ import (
 )
 
 const (
-	codeKeyConflict = "JS003" // raised by the SQL function refuse_key
-
 	// enqueueBytes bounds the bodies of one statement, unless it has only one.
 	enqueueBytes = 1 << 20
 	// A connection may keep a plan from when there were few effects, which reads them all for each new one.
@@ -125,15 +122,6 @@ var forOneEffect = memo(func(sql string) string {
 	return sql
 })
 
-// keyConflict marks the raise of keyConflictSQL, as any driver reports it.
-func keyConflict(err error) error {
-	var raised interface{ SQLState() string }
-	if errors.As(err, &raised) && raised.SQLState() == codeKeyConflict && !errors.Is(err, engine.ErrKeyConflict) {
-		return fmt.Errorf("%w: %w", engine.ErrKeyConflict, err)
-	}
-	return err
-}
-
 const (
 	routeRow = `jobsafety.routes WHERE namespace = @namespace AND provider = @provider AND id = @route`
 
@@ -157,33 +145,4 @@ INSERT INTO jobsafety.effect_queue (id, namespace, operation_id, provider, route
 SELECT id, @namespace, operation_id, @provider, @route, ordering_key, follows, CASE WHEN follows IS NULL THEN clock_timestamp() END, now()
   FROM (SELECT *, CASE WHEN ordering_key IS NOT NULL THEN lag(id) OVER (PARTITION BY ordering_key ORDER BY id) END AS follows
           FROM recorded ORDER BY id) e`
-
-	ourAccountSQL   = `(@destination, split_part(@credentials, '/', 1))`
-	theirAccountSQL = `(theirs.destination, split_part(theirs.credentials, '/', 1))`
-	jobsWithSQL     = `SELECT ARRAY(SELECT coalesce((SELECT job FROM jobsafety.job_aliases WHERE namespace = @namespace AND name = n), n) FROM unnest(jobs) n) AS jobs
-  FROM jobsafety.routes WHERE namespace = @namespace AND provider = @provider AND (destination, split_part(credentials, '/', 1)) = `
-
-	// As in [engine.Route], one configuration must have all the jobs of the other.
-	oneServiceHadBothSQL = `EXISTS (SELECT FROM (` + jobsWithSQL + theirAccountSQL + `) a, (` + jobsWithSQL + ourAccountSQL + `) b
- WHERE a.jobs && b.jobs AND (a.jobs <@ b.jobs OR a.jobs @> b.jobs))`
-
-	// A statement of its own, since the insert may have waited for the commit that took the key.
-	// A repeat is the same body, unless it comes from another tenant, or from another service for another destination
-	// or account. Where that is in doubt it is refused, since a repeat is dropped without a word.
-	keyConflictSQL = `SELECT jobsafety.refuse_key(format(
-         'key "%s" of provider "%s" was enqueued by %s%s, and now by %s%s, %s; give each effect a key of its own, or set KeepFirst',
-         key, @provider::text, r.source, ' for tenant "' || nullif(r.tenant, '') || '"', @source::text, ' for tenant "' || nullif(@tenant::text, '') || '"', difference))
-  FROM unnest(@keys::text[], @digests::bytea[], @keep_first::boolean[]) AS e (key, digest, keep_first),
-  LATERAL (SELECT source, tenant, CASE
-             WHEN sha256(body) <> digest THEN 'with another body'
-             WHEN tenant <> @tenant AND '' NOT IN (tenant, @tenant) THEN 'for another tenant'
-             WHEN route = @route OR substring(source FROM '^job [^ ]+') = substring(@source FROM '^job [^ ]+') THEN NULL
-             ELSE (SELECT CASE WHEN destination <> @destination THEN 'for another destination'
-                               WHEN nullif(split_part(credentials, '/', 1), '') <> nullif(split_part(@credentials, '/', 1), '') THEN 'for another account' END
-                     FROM jobsafety.routes theirs
-                    WHERE namespace = @namespace AND provider = @provider AND id = first.route AND '' NOT IN (destination, @destination)
-                      AND (destination, split_part(credentials, '/', 1)) <> ` + ourAccountSQL + ` AND NOT ` + oneServiceHadBothSQL + ` LIMIT 1) END AS difference
-             FROM jobsafety.effect_records first
-            WHERE (namespace, effect_key COLLATE "C", provider) = (@namespace, key, @provider) OFFSET 0) r
- WHERE NOT keep_first AND difference IS NOT NULL`
 )
