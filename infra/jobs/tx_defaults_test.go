@@ -49,7 +49,10 @@ func TestIdlingPastTheDatabasesLimitCostsAnAttempt(t *testing.T) {
 		err := w.commit(func(ctx context.Context, tx jobs.Tx) error {
 			var pid string
 			err := tx.QueryRow(ctx, `SELECT pg_backend_pid()::text`).Scan(&pid)
+			answered := time.Now()
 			w.await(`SELECT count(*) FROM pg_stat_activity WHERE pid = `+pid, "0")
+			// The server began to count before its answer was read, and a job on the edge is excused.
+			eventually(t, "the limit to pass for the client too", func() bool { return time.Since(answered) >= 300*time.Millisecond })
 			return errors.Join(err, execAll(ctx, tx, next...))
 		})
 		et.WantError(t, err, jobs.DomainFailure)
