@@ -10,10 +10,10 @@ import (
 // Provider delivers effects to another system, under an id that is the same on every
 // attempt. An error means that the outcome is unknown; only RetryAfter is read of the
 // Reply beside it. Calls are concurrent, and must return when their context ends.
+// One that does not is logged, and keeps its place among MaxProviderCalls.
 type Provider interface {
 	Guarantees() Guarantees
-	// Send should pass id on as the system's idempotency key. Like LookUp it must return
-	// once ctx ends: a call that does not is logged, and keeps its place among MaxProviderCalls.
+	// Send should pass id on as the system's idempotency key.
 	Send(ctx context.Context, id string, body []byte) (Reply, error)
 	// LookUp asks what became of id. It is called only if Guarantees has CanLookUp.
 	LookUp(ctx context.Context, id string) (Reply, error)

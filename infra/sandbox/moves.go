@@ -106,7 +106,7 @@ func (w *world) freeze(_ context.Context, m scenario.Move) error {
 func (w *world) crash(_ context.Context, m scenario.Move) error {
 	if a := w.actors[m.Actor]; a.underway() {
 		a.kill()
-		a.resume()
+		a.resume()          // only to unwind
 		a.committed = false // whatever it knew died with it
 		w.note(lab.Event{Kind: lab.CrashEvent, Actor: a.name, Owner: a.owner})
 	}

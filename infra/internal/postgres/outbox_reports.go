@@ -111,7 +111,7 @@ func (b *batch) noteCalls(reports []engine.Report) {
 			probed = probed || outage.Probing
 		}
 	}
-	b.args["back"], b.args["probed"], b.args["failures"], b.args["pause"], b.args["reply"] = back, probed, failures, pause.Seconds(), storable(b.foreign(reply))
+	b.args["back"], b.args["probed"], b.args["failures"], b.args["pause"], b.args["reply"] = back, probed, failures, pause.Seconds(), b.errorText(reply)
 	if answered {
 		b.add(endOutageSQL)
 	}

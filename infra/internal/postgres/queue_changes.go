@@ -73,7 +73,7 @@ func (q *TickQueue) Postpone(ctx context.Context, entry engine.Entry, delay engi
 	args["wait"], args["for_resource"], args["patience"] = delay.Wait.Seconds(), delay.ForResource, q.patience.Seconds()
 	// If a crash undoes it, the entry is only looked at sooner.
 	return q.Replica.Store.transact(ctx, asynchronous, args, func(b *batch) {
-		b.args["because"] = storable(b.foreign(delay.Because))
+		b.args["because"] = b.errorText(delay.Because)
 		if b.add(postponeSQL); delay.WakeFirst {
 			b.add(wakeWaiterSQL)
 		}
@@ -87,7 +87,7 @@ func (q *TickQueue) Fail(ctx context.Context, entry engine.Entry, v engine.Verdi
 	args["wait"], args["because"], args["for_resource"] = v.Wait.Seconds(), "", false
 	var open bool
 	stored, err := q.change(ctx, args, func(b *batch) {
-		b.args["error"] = storable(b.foreign(v.Error))
+		b.args["error"] = b.errorText(v.Error)
 		b.add(verdictSQL).Exec(foundRow(&open))
 		b.add(postponeSQL)
 		b.finish()

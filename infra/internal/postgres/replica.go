@@ -169,7 +169,7 @@ func (h *Heartbeat) silent() []string {
 // Leave ends the replica's record. The definitions of the remaining replicas then win.
 func (h *Heartbeat) Leave(ctx context.Context, because string) error {
 	return h.replica.Store.transact(ctx, asynchronous, h.args(), func(b *batch) {
-		b.args["because"] = storable(b.foreign(because))
+		b.args["because"] = b.errorText(because)
 		b.add(`UPDATE jobsafety.replicas SET gone = @because, seen_at = greatest(seen_at, now()) WHERE namespace = @namespace AND id = @id`)
 	})
 }

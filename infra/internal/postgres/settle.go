@@ -25,7 +25,7 @@ func (s *Store) Record(ctx context.Context, e engine.Execution) error {
 	args := executionArgs(e)
 	args["state"], args["reason"] = string(e.State), string(e.Reason)
 	return s.transact(ctx, durable, args, func(b *batch) {
-		b.args["detail"] = storable(b.foreign(e.Detail))
+		b.args["detail"] = b.errorText(e.Detail)
 		if e.Done {
 			b.add(lateErrorSQL)
 			return

@@ -15,6 +15,9 @@ func storable(text string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }
 
+// errorText clips last, since escapes make a text longer.
+func (b *batch) errorText(text string) string { return storable(b.foreign(text)) }
+
 // foreign escapes an error or a reply for a database that lacks some characters, such as one in LATIN1.
 // One such character would fail the statement on every try, and with it the outcomes that share it.
 func (b *batch) foreign(text string) string {
